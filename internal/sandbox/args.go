@@ -1,0 +1,63 @@
+package sandbox
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"cyberbrain/internal/action"
+	"cyberbrain/internal/text"
+)
+
+// etcFiles stand in for the host's, which would list its users and machines.
+var etcFiles = []struct{ path, content string }{
+	{"/etc/passwd", "sandbox:x:1000:1000:sandbox:" + HomeDir + ":/bin/sh\nnobody:x:65534:65534:nobody:/:/bin/false\n"},
+	{"/etc/group", "sandbox:x:1000:\nnogroup:x:65534:\n"},
+	{"/etc/hosts", "127.0.0.1 localhost sandbox\n::1 localhost\n"},
+}
+
+// arguments returns bwrap's options for a profile. Descriptors from firstFile
+// on hold etcFiles.
+func arguments(system []action.Mount, p Profile, firstFile int) []string {
+	args := []string{
+		"--unshare-all", "--unshare-user", "--disable-userns", "--cap-drop", "ALL", "--uid", "1000", "--gid", "1000",
+		"--hostname", "sandbox", "--new-session", "--die-with-parent", "--clearenv",
+		"--proc", "/proc", "--dev", "/dev",
+	}
+	tmpfs := func(dir string, size int64) {
+		args = append(args, "--size", strconv.FormatInt(size, 10), "--tmpfs", dir)
+	}
+	tmpfs("/tmp", p.Limits.Tmp)
+	tmpfs("/dev/shm", p.Limits.Tmp)
+	tmpfs(HomeDir, p.Limits.Tmp)
+	tmpfs(RunDir, 8*action.MaxCode)
+	for i, file := range etcFiles {
+		args = append(args, "--perms", "0444", "--file", strconv.Itoa(firstFile+i), file.path)
+	}
+	for _, m := range slices.Concat(system, p.Mounts) {
+		if m.Link != "" {
+			args = append(args, "--symlink", m.Link, m.Path)
+		} else {
+			args = append(args, "--ro-bind", m.Path, m.Path)
+		}
+	}
+	if p.Workspace == "" {
+		tmpfs(action.WorkspaceDir, p.Limits.Tmp)
+	} else {
+		args = append(args, "--bind", p.Workspace, action.WorkspaceDir)
+	}
+	// / and /dev would be writable memory without a size. A writable /proc lets
+	// root set the host's sysctls, which needs no capability.
+	return append(args, "--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc", "--chdir", action.WorkspaceDir)
+}
+
+// launchScript is what the waiting shell reads. The braces make it parse the
+// whole before it runs any, so a script cut short by a crash does nothing.
+func launchScript(c Command) string {
+	env := append([]string{
+		"PATH=" + strings.Join(slices.Concat(c.SearchPath, systemSearchPath), ":"),
+		"HOME=" + HomeDir, "USER=sandbox", "LOGNAME=sandbox", "LANG=C.UTF-8", "TERM=dumb",
+		"PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1",
+	}, c.Env...)
+	return "{ export " + text.Command(env...) + "; exec " + text.Command(c.Argv...) + " 3>&- 4<&-\n}\n"
+}
