@@ -1,0 +1,13 @@
+// Cyberbrain lets scripts and AI agents do real work on a Linux machine while
+// its owner stays in charge.
+package main
+
+import (
+	"os"
+
+	"cyberbrain/internal/cli"
+)
+
+func main() {
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

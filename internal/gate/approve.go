@@ -1,0 +1,127 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"cyberbrain/internal/action"
+	"cyberbrain/internal/approvals"
+	"cyberbrain/internal/audit"
+	"cyberbrain/internal/hint"
+	"cyberbrain/internal/policy"
+	"cyberbrain/internal/sandbox"
+	"cyberbrain/internal/store"
+	"cyberbrain/internal/units"
+)
+
+// errAskAgain means that the permission a call had was gone when its turn came.
+var errAskAgain = errors.New("its permission ended before it started")
+
+// Unavailable is the refusal for an action that needs a store and has none.
+func Unavailable(kind action.Kind, err error) error {
+	return fmt.Errorf("Approval unavailable for action '%s': %w", kind, err)
+}
+
+// getApproval returns nil only if the policy, a grant or a person allows the request.
+func (t *task) getApproval(ctx context.Context) error {
+	if t.backend.Check != nil {
+		if err := t.backend.Check(t.request); err != nil {
+			return &action.FieldError{Key: "path", Err: err}
+		}
+	}
+	if t.backend.Command != nil {
+		t.launcher.Warm(sandbox.ProfileOf(t.request))
+	}
+	if err := t.findPermission(); err != nil {
+		return Unavailable(t.request.Action, err)
+	}
+	r := &t.result.Record
+	if r.Status == approvals.Pending {
+		if err := t.ask(ctx); err != nil {
+			return err
+		}
+	}
+	switch {
+	case r.Status.Permits():
+		return nil
+	case r.Status == approvals.Denied:
+		return hint.With(fmt.Errorf("Approval denied for action '%s' by %s%s", r.Action, r.DecidedBy, aside(r.Reason)), "change the request, or run it again to ask anew")
+	}
+	return hint.With(fmt.Errorf("Approval cancelled/expired for action '%s': %s%s", r.Action, r.Reason, aside(r.Note)),
+		"run it again and approve it within --approval-timeout, or grant it beforehand")
+}
+
+func aside(remark string) string {
+	if remark == "" {
+		return ""
+	}
+	return " (" + remark + ")"
+}
+
+// findPermission settles the request by the policy or a grant, or leaves it pending.
+func (t *task) findPermission() error {
+	r := &t.result.Record
+	r.Status, r.Note = approvals.Pending, t.call.MustAsk
+	switch {
+	case t.call.MustAsk != "":
+	case t.decision.Effect == policy.Allow:
+		r.Status, r.DecidedBy, r.Reason = approvals.Allowed, "policy", t.decision.Cause
+	case t.DB != nil:
+		granted, err := r.UseGrant(t.DB)
+		if err == nil && !granted {
+			r.Note, err = r.NearGrant(t.DB, t.request)
+		}
+		return err
+	}
+	return nil
+}
+
+// ask puts the request to a person, and waits.
+func (t *task) ask(ctx context.Context) error {
+	r := &t.result.Record
+	if t.backend.Command != nil {
+		if err := t.launcher.Check(sandbox.ProfileOf(t.request)); err != nil {
+			return err
+		}
+	}
+	if t.call.ApprovalTimeout == 0 {
+		r.Status, r.Reason = approvals.Expired, "it needs a person, and the approval timeout is 0"
+		return nil
+	}
+	r.ExpiresAt.Time = time.Now().Add(min(t.call.ApprovalTimeout, 365*units.Day))
+	process, err := t.self()
+	if err == nil {
+		err = t.write(func(store.Querier) error { return nil })
+	}
+	if err == nil {
+		t.call.Observer.Asked(*r)
+		t.call.Observer.Idle()
+		err = process.Wait(ctx, r, t.call.MustAsk == "")
+	}
+	if err != nil {
+		return Unavailable(r.Action, err)
+	}
+	return nil
+}
+
+// write runs fn in a transaction that first stores the request, if none has yet.
+func (t *task) write(fn func(tx store.Querier) error) error {
+	process, err := t.self()
+	if err != nil {
+		return err
+	}
+	t.result.Process = process.ID
+	err = t.DB.Write(func(tx store.Querier) error {
+		if !t.stored {
+			judged := audit.Data{"scopes": t.call.Scopes.Flag(), "policy_effect": t.decision.Effect.String(), "policy_cause": t.decision.Cause}
+			if err := approvals.Create(tx, &t.result.Record, t.sealed.Body, judged); err != nil {
+				return err
+			}
+		}
+		return fn(tx)
+	})
+	t.stored = t.stored || err == nil
+	return err
+}

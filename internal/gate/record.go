@@ -1,0 +1,78 @@
+package gate
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"cyberbrain/internal/approvals"
+	"cyberbrain/internal/audit"
+	"cyberbrain/internal/hint"
+	"cyberbrain/internal/store"
+	"cyberbrain/internal/text"
+)
+
+// record closes the request, whichever stage it reached. A success that cannot
+// be recorded is not reported as one.
+func (t *task) record(err error) Result {
+	if t.endTurn != nil {
+		defer t.endTurn()
+	}
+	r := &t.result
+	r.Err, r.Outcome = err, cmp.Or(r.Outcome, approvals.NotRun)
+	if err == nil {
+		r.Outcome = approvals.Succeeded
+	} else {
+		r.Detail = text.Clip(err.Error(), 1000)
+	}
+	if !t.stored && r.Status != approvals.Expired {
+		_ = t.seal() // the record of a refusal holds as much of the request as was read
+		r.Status, r.DecidedBy, r.Reason, r.GrantID = approvals.Refused, "the gate", r.Detail, ""
+	}
+	if t.stdout != nil {
+		r.Stdout, r.Stderr = t.stdout.kept(), t.stderr.kept()
+	}
+	switch failure := t.write(t.finish); {
+	case failure == nil:
+	case r.Ran():
+		r.Err = hint.With(fmt.Errorf("it ran (%s), but its result could not be recorded: %w", r.Outcome, failure), "%s", hint.Of(failure))
+		r.Outcome = approvals.Interrupted
+	case errors.Is(err, errAskAgain):
+		r.Err = Unavailable(r.Action, failure)
+	default:
+		r.Err = fmt.Errorf("%w; this refusal could not be recorded: %w", err, failure)
+	}
+	return *r
+}
+
+func (t *task) finish(tx store.Querier) error {
+	r := &t.result
+	result := audit.Data{"limit": r.LimitHit}
+	if r.Ran() {
+		result["stdout_bytes"], result["stdout_sha256"] = t.stdout.total, store.Digest(r.Stdout)
+		result["stderr_bytes"], result["stderr_sha256"] = t.stderr.total, store.Digest(r.Stderr)
+	}
+	if _, err := approvals.Finish(tx, &r.Record, result); err != nil {
+		return err
+	}
+	if err := keepOutput(tx, r); err != nil {
+		return err
+	}
+	return t.call.Observer.Ended(tx, *r)
+}
+
+// Refuse audits a refusal that a door made before it had an action to ask for.
+func (g *Gate) Refuse(origin string, refusal error) error {
+	if g.DB == nil {
+		return refusal
+	}
+	if err := g.DB.Write(func(tx store.Querier) error { return AuditRefusal(tx, origin, "", refusal) }); err != nil {
+		return fmt.Errorf("%w; this refusal could not be recorded: %w", refusal, err)
+	}
+	return refusal
+}
+
+// AuditRefusal is Refuse inside the caller's transaction.
+func AuditRefusal(tx store.Querier, origin, step string, refusal error) error {
+	return audit.Append(tx, "refused", "", audit.Data{"origin": text.Clip(origin, 200), "step": step, "by": "the gate", "reason": text.Clip(refusal.Error(), 1000)})
+}
