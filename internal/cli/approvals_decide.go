@@ -72,7 +72,7 @@ func (o *decideOptions) decide(a *app, prefix string) error {
 	if o.Approve {
 		verb = "Approved"
 	}
-	a.say("%s %s: %s from %s (%s)", verb, store.ShortID(r.ID), r.Action, source(r), r.Resource)
+	a.say("%s %s: %s from %s.", verb, store.ShortID(r.ID), r.Action, source(r))
 	if grant != nil {
 		a.sayGranted(grant)
 	}

@@ -95,7 +95,7 @@ func (v *runView) Ended(o roadmap.Outcome) {
 	if o.Result.LimitHit != "" {
 		remark = "; a part of it " + o.Result.LimitHit
 	}
-	v.line("[%s] done in %s%s", o.Step.ID, units.Duration(o.Result.Elapsed), remark)
+	v.line("[%s] done in %s%s", o.Step.ID, units.Duration(max(o.Result.Elapsed, time.Millisecond)), remark)
 }
 
 func (v *runView) Warn(err error) { v.console.print(v.stderr, v.problem("warning", err)) }

@@ -5,7 +5,7 @@ import (
 	"os"
 	"runtime"
 
-	"cyberbrain/internal/sandbox"
+	"cyberbrain/internal/gate"
 )
 
 func platform() Check {
@@ -17,7 +17,7 @@ func platform() Check {
 
 func (e *exam) pythonVersion() Check {
 	switch {
-	case errors.Is(e.pythonErr, sandbox.ErrUnavailable):
+	case errors.Is(e.pythonErr, gate.ErrNoSandbox):
 		return found(Warn, "unknown: Python is only ever started inside the sandbox")
 	case e.pythonErr != nil && e.settings.Python == "":
 		return faulty(Warn, e.pythonErr) // shell steps need none

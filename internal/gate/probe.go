@@ -10,6 +10,9 @@ import (
 	"cyberbrain/internal/sandbox"
 )
 
+// ErrNoSandbox is in the chain of every refusal for want of a sandbox.
+var ErrNoSandbox = sandbox.ErrUnavailable
+
 // Probe is what a fixed program found in a real sandbox.
 type Probe struct {
 	Bwrap   string

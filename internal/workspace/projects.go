@@ -86,15 +86,21 @@ func (r *Rule) Add(path, name, by string) (Project, error) {
 	return p, err
 }
 
+// isSystem reports whether a real path holds the user's home, or overlaps the system's own folders.
+func isSystem(path string) bool {
+	if home, err := os.UserHomeDir(); err == nil && action.Within(Real(home), path) {
+		return true
+	}
+	return slices.ContainsFunc([]string{"/etc", "/proc", "/sys", "/dev", "/boot", "/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/local/bin"},
+		func(dir string) bool { return action.Overlap(path, dir) })
+}
+
 func (r *Rule) addable(p Project) error {
-	home, _ := os.UserHomeDir()
-	system := slices.ContainsFunc([]string{"/etc", "/proc", "/sys", "/dev", "/boot", "/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/local/bin"},
-		func(dir string) bool { return action.Overlap(p.Path, dir) })
 	if err := r.usable(p.Path); err != nil {
 		return err
 	}
 	switch twin := filepath.Join(r.Root, p.Name); {
-	case system || home != "" && action.Within(Real(home), p.Path):
+	case isSystem(p.Path):
 		return hint.With(fmt.Errorf("%s holds your home or the system's own files, so code there could take over the account", p.Path),
 			"add the folder of one project")
 	case r.allows(p.Path, nil):

@@ -112,7 +112,10 @@ func (r *Rule) Resolve(name string) (string, error) {
 		next := "use a folder inside that root, or allow this one with: cyberbrain workspace add " + text.Quote(resolved)
 		if resolved == Real(r.Root) {
 			next = "the root itself is no workspace: use a folder inside it"
-		} else if resolved != path {
+		} else if isSystem(resolved) {
+			next = "use a folder inside that root, or a project: your home and the system's folders are never workspaces"
+		}
+		if resolved != path && resolved != Real(r.Root) {
 			next = fmt.Sprintf("it leads to %s; %s", resolved, next)
 		}
 		return "", hint.With(fmt.Errorf("workspace %s is outside the allowed workspaces root %s", path, r.Root), "%s", next)
