@@ -35,11 +35,11 @@ func TestCodeGetsOnlyWhatTheRequestShows(t *testing.T) {
 	Write(t, s.Workspace+"-other/file", "canary")
 
 	assert.NotContains(t, s.Succeed(Shell("env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; true")), "canary")
-	assert.Empty(t, s.Succeed(Shell(fmt.Sprintf("ls -d %s %s %s /etc/shadow /root /var /sys ../w-other; ls -A ~; cat", home, s.DB.Path, s.Workspace))))
+	assert.Empty(t, s.Succeed(Shell(fmt.Sprintf("ls -d %s %s %s /proc/1/exe /etc/shadow /root /var /sys ../w-other; ls -A ~; cat", home, s.DB.Path, s.Workspace))))
 	require.Positive(t, inherited)
 	assert.Equal(t, "0 1 2 3\n", s.Succeed(Python("import os; print(*sorted(os.listdir('/proc/self/fd')))")))
 	assert.Regexp(t, `CapPrm:\s0+\nCapEff:\s0+\nCapBnd:\s0+\nNoNewPrivs:\s1\nSeccomp:\s2\n`, s.Succeed(Shell("grep -E '^(Cap(Prm|Eff|Bnd)|NoNewPrivs|Seccomp):' /proc/self/status")))
-	assert.Empty(t, s.Succeed(Shell("for p in / /usr /etc /etc/passwd /dev /proc/sys/kernel/core_pattern /proc/1/mem; do if test -w $p; then echo $p; fi; done")))
+	assert.Empty(t, s.Succeed(Shell("for p in / /usr /etc /etc/passwd /dev /proc/sys/kernel/core_pattern /proc/self/mem; do if test -w $p; then echo $p; fi; done")))
 
 	// The mode is the one it has, so a failure here would change nothing.
 	assert.Error(t, s.Run(Shell("chmod 666 /dev/null")).Err)

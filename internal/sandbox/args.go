@@ -27,6 +27,8 @@ func arguments(system []action.Mount, p Profile, firstFile int) []string {
 	tmpfs := func(dir string, size int64) {
 		args = append(args, "--size", strconv.FormatInt(size, 10), "--tmpfs", dir)
 	}
+	// bwrap's own process leads to its binary on the host, whose owner could chmod it from inside.
+	tmpfs("/proc/1", 4096)
 	tmpfs("/tmp", p.Limits.Tmp)
 	tmpfs("/dev/shm", p.Limits.Tmp)
 	tmpfs(HomeDir, p.Limits.Tmp)
