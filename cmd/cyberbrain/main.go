@@ -6,8 +6,10 @@ import (
 	"os"
 
 	"cyberbrain/internal/cli"
+	"cyberbrain/internal/sandbox"
 )
 
 func main() {
+	sandbox.BeHelperIfAsked()
 	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
 }

@@ -14,10 +14,12 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"cyberbrain/internal/gate/gatetest"
+	"cyberbrain/internal/sandbox"
 )
 
 // TestMain puts this binary on PATH as cyberbrain, so every test drives real processes.
 func TestMain(m *testing.M) {
+	sandbox.BeHelperIfAsked()
 	testscript.Main(m, map[string]func(){"cyberbrain": main})
 }
 

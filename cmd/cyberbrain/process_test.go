@@ -227,3 +227,31 @@ func TestShowPrintsAllOfARequestInertly(t *testing.T) {
 	run.exit(1)
 	assert.Contains(t, m.run("approvals", "show", run.request()), `200 | rm x`)
 }
+
+func TestAReaderThatStallsDoesNotFailAStep(t *testing.T) {
+	m := newMachine(t)
+	m.chain("head -c 20000000 /dev/zero | tr '\\0' x", "touch later")
+	m.grant()
+	shown := m.startProgram("sh", "-c", `cyberbrain run --id demo --scopes shell | { until test -e "$0"; do sleep 0.05; done; tail -n 5 | cut -c1-200; }`, m.file("later")).exit(0)
+	assert.Contains(t, shown, "bytes of output were not shown")
+	assert.Contains(t, shown, "completed: 2 step(s)")
+}
+
+func TestResumeFollowsWhatReallyRan(t *testing.T) {
+	m := newMachine(t)
+	file := m.data + "/roadmaps.json"
+	rewrite := func(text string) string {
+		gatetest.Write(t, file, text)
+		m.grant()
+		run := m.startRun()
+		_ = run.Wait()
+		return run.await(`completed: \d|nothing ran`)
+	}
+	m.chain("echo 1", "echo 2")
+	assert.Equal(t, "completed: 2", rewrite(gatetest.Read(t, file)))
+	both := gatetest.Read(t, file)
+	assert.Equal(t, "nothing ran", rewrite(strings.ReplaceAll(both, `"workspace":"demo"`, `"workspace":"`+m.file("")+`"`)))
+	m.chain("echo 3")
+	assert.Equal(t, "completed: 1", rewrite(gatetest.Read(t, file)))
+	assert.Equal(t, "completed: 2", rewrite(both), "a step that comes back marked completed")
+}

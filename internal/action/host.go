@@ -75,3 +75,19 @@ func (h Host) CoversName(name string) bool {
 	suffix, wild := strings.CutPrefix(h.Name, "*")
 	return h.Name == name || wild && strings.HasSuffix(name, suffix)
 }
+
+// Touches reports whether some connection falls under both. Here h without a
+// port stands for every port, which is what a rule that forbids it means.
+func (h Host) Touches(other Host) bool {
+	ports := h.Port == 0 || h.Port == other.Port || other.Port == 0 && (h.Port == 80 || h.Port == 443)
+	return ports && (h.CoversName(other.Name) || other.CoversName(h.Name))
+}
+
+// HostPatterns returns the request's hosts, which Read has checked.
+func (r *Request) HostPatterns() []Host {
+	hosts := make([]Host, len(r.Hosts))
+	for i, pattern := range r.Hosts {
+		hosts[i], _ = ParseHost(pattern)
+	}
+	return hosts
+}

@@ -63,6 +63,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(a.stdout)
 	root.SetErr(stderr)
+	tightenBuiltins(root)
 	cmd, err := root.ExecuteC()
 	if err == nil && out.failure() != nil {
 		err = fmt.Errorf("the output could not be written: %w", out.failure())
@@ -104,6 +105,23 @@ sandbox, and an audit trail.`
 	flags.StringVar(&a.flags.EnvFile, "env-file", "", "read variables from this `file`; the real environment wins")
 	_ = root.MarkPersistentFlagDirname("data-dir")
 	return root
+}
+
+// tightenBuiltins makes an unknown shell or help topic wrong usage; cobra exits 0.
+func tightenBuiltins(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.Args, cmd.RunE = root.Args, root.RunE
+		case "help":
+			cmd.Args = func(_ *cobra.Command, topic []string) error {
+				found, rest, _ := root.Find(topic)
+				return root.Args(found, rest)
+			}
+		}
+	}
 }
 
 // group is a command that only holds others.

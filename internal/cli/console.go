@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"context"
+	"fmt"
 	"io"
 	"strings"
 	"sync"
@@ -12,7 +14,8 @@ import (
 // console lets many streams of untrusted output share a screen. Text shows as
 // soon as it arrives, and every line belongs to one stream.
 type console struct {
-	mu sync.Mutex
+	spool
+	lines sync.Mutex
 	// open is the stream whose last line has not ended.
 	open *stream
 }
@@ -23,6 +26,8 @@ type stream struct {
 	prefix  string
 	// held may be the start of a character or of a CRLF.
 	held []byte
+	// missed counts the bytes that a stalled reader was not shown.
+	missed int
 }
 
 func (c *console) stream(to io.Writer, prefix string) *stream {
@@ -31,21 +36,26 @@ func (c *console) stream(to io.Writer, prefix string) *stream {
 
 // print writes whole lines that are already safe to show.
 func (c *console) print(to io.Writer, lines string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.lines.Lock()
+	defer c.lines.Unlock()
 	c.endLine()
-	_, _ = io.WriteString(to, lines)
+	c.add(to, lines)
 }
 
 func (c *console) endLine() {
 	if c.open != nil {
-		_, _ = io.WriteString(c.open.to, "\n")
+		c.add(c.open.to, "\n")
 		c.open = nil
 	}
 }
 
 // Write never fails: a reader that has gone must not change what a step does.
 func (s *stream) Write(p []byte) (int, error) {
+	if !s.console.hasRoom() {
+		s.missed += len(p)
+		return len(p), nil
+	}
+	s.showGap()
 	data := append(s.held, p...)
 	end := len(data)
 	for i := end - 1; i >= max(0, end-utf8.UTFMax); i-- {
@@ -61,12 +71,23 @@ func (s *stream) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
+func (s *stream) showGap() {
+	if s.missed > 0 {
+		s.console.print(s.to, fmt.Sprintf("[%d bytes of output were not shown, because nothing was reading]\n", s.missed))
+		s.missed = 0
+	}
+}
+
+// finish returns once all is written or, after interrupted is done, the reader stalls.
+func (c *console) finish(interrupted context.Context) bool { return c.shrinkTo(interrupted, 0) }
+
 // flush shows what was held back, and ends the line.
 func (s *stream) flush() {
 	s.show(string(s.held))
 	s.held = nil
-	s.console.mu.Lock()
-	defer s.console.mu.Unlock()
+	s.showGap()
+	s.console.lines.Lock()
+	defer s.console.lines.Unlock()
 	if s.console.open == s {
 		s.console.endLine()
 	}
@@ -77,8 +98,8 @@ func (s *stream) show(output string) {
 		return
 	}
 	c := s.console
-	c.mu.Lock()
-	defer c.mu.Unlock()
+	c.lines.Lock()
+	defer c.lines.Unlock()
 	if c.open != s {
 		c.endLine()
 	}
@@ -92,5 +113,5 @@ func (s *stream) show(output string) {
 			c.open = nil
 		}
 	}
-	_, _ = io.WriteString(s.to, shown.String())
+	c.add(s.to, shown.String())
 }

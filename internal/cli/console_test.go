@@ -17,5 +17,6 @@ func TestEveryLineBelongsToOneStream(t *testing.T) {
 	_, _ = b.Write([]byte("one\n\rtwo\xe6"))
 	b.flush()
 	c.print(&screen, "ours\n")
+	c.finish(t.Context())
 	assert.Equal(t, "a | é日\na | \\u202ehalf\nb | one\nb | \\rtwo\\xe6\nours\n", screen.String())
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
@@ -100,6 +101,7 @@ func (e logEntry) print(a *app) {
 		_, _ = stream.Write([]byte(output))
 		stream.flush()
 	}
+	screen.finish(context.Background())
 }
 
 // outcome says what became of a request's action.

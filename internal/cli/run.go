@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -62,6 +63,9 @@ func (o *runOptions) run(a *app) error {
 	}
 	if err == nil {
 		err = o.conclude(view, summary, ctx.Err() != nil)
+	}
+	if !view.console.finish(ctx) {
+		return exitCode(exitInterrupted)
 	}
 	if o.asJSON {
 		if err := a.printJSON(runReport(o.id, summary, err)); err != nil {
@@ -171,7 +175,9 @@ func (o *runOptions) forecast(a *app) error {
 		return err
 	}
 	view := newRunView(a, o)
+	defer view.console.finish(context.Background())
 	view.Began(r)
+	view.console.finish(context.Background())
 	forecasts, err := r.DryRun(a.gate, o.Options)
 	if err != nil {
 		return err
@@ -184,7 +190,7 @@ func (o *runOptions) forecast(a *app) error {
 		case f.Skip != "":
 			row.Would, row.Why = "skip", f.Skip
 		case f.Later:
-			row.Would, row.Why = "wait", "its code_file is not there yet"
+			row.Would, row.Why = "wait", "an earlier step must write its file"
 		case f.Refusal != nil:
 			row.Would, row.Why, refusals = "refuse", f.Refusal.Error(), append(refusals, f.Refusal)
 		case f.Status == approvals.Pending && o.ApprovalTimeout == 0:

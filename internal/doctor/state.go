@@ -82,8 +82,8 @@ func (e *exam) database() Check {
 		return faulty(Fail, s.err)
 	case s.err != nil && e.settings.Flags.DB != "":
 		return found(Fail, "%s does not exist; check the path given to --db", path)
-	case !canCreate(path) || !canCreate(filepath.Dir(path)):
-		return found(Fail, "%s or its folder cannot be written; change the permissions, or choose another with --db", path)
+	case !canCreate(path) || !canCreate(filepath.Dir(path)) || !canCreate(path+"-locks"):
+		return found(Fail, "%s, its folder or its locks cannot be written; change the permissions, or choose another with --db", path)
 	case s.err != nil:
 		return found(Pass, "%s will be created when first needed", path)
 	case s.version < store.Main.Version():

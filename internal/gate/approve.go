@@ -26,10 +26,8 @@ func Unavailable(kind action.Kind, err error) error {
 
 // getApproval returns nil only if the policy, a grant or a person allows the request.
 func (t *task) getApproval(ctx context.Context) error {
-	if t.backend.Check != nil {
-		if err := t.backend.Check(t.request); err != nil {
-			return &action.FieldError{Key: "path", Err: err}
-		}
+	if err := t.checkFiles(); err != nil {
+		return err
 	}
 	if t.backend.Command != nil {
 		t.launcher.Warm(sandbox.ProfileOf(t.request))
@@ -49,8 +47,28 @@ func (t *task) getApproval(ctx context.Context) error {
 	case r.Status == approvals.Denied:
 		return hint.With(fmt.Errorf("Approval denied for action '%s' by %s%s", r.Action, r.DecidedBy, aside(r.Reason)), "change the request, or run it again to ask anew")
 	}
-	return hint.With(fmt.Errorf("Approval cancelled/expired for action '%s': %s%s", r.Action, r.Reason, aside(r.Note)),
-		"run it again and approve it within --approval-timeout, or grant it beforehand")
+	next := "run it again and approve it within --approval-timeout"
+	if t.call.MustAsk == "" {
+		next += ", or grant it beforehand"
+	}
+	return hint.With(fmt.Errorf("Approval cancelled/expired for action '%s': %s%s", r.Action, r.Reason, aside(r.Note)), "%s", next)
+}
+
+func (t *task) checkFiles() error {
+	if t.backend.Check == nil {
+		return nil
+	}
+	if err := t.backend.Check(t.request); err != nil {
+		return &action.FieldError{Key: "path", Err: err}
+	}
+	return nil
+}
+
+func (t *task) checkSandbox() error {
+	if t.backend.Command == nil {
+		return nil
+	}
+	return t.launcher.Check(sandbox.ProfileOf(t.request))
 }
 
 func aside(remark string) string {
@@ -81,10 +99,8 @@ func (t *task) findPermission() error {
 // ask puts the request to a person, and waits.
 func (t *task) ask(ctx context.Context) error {
 	r := &t.result.Record
-	if t.backend.Command != nil {
-		if err := t.launcher.Check(sandbox.ProfileOf(t.request)); err != nil {
-			return err
-		}
+	if err := t.checkSandbox(); err != nil {
+		return err
 	}
 	if t.call.ApprovalTimeout == 0 {
 		r.Status, r.Reason = approvals.Expired, "it needs a person, and the approval timeout is 0"

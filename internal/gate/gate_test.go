@@ -20,6 +20,8 @@ import (
 	"cyberbrain/internal/store"
 )
 
+func TestMain(m *testing.M) { Main(m) }
+
 type writerFunc func([]byte)
 
 func (f writerFunc) Write(p []byte) (int, error) { f(p); return len(p), nil }
@@ -44,7 +46,7 @@ func TestNoSandboxNoCode(t *testing.T) {
 			t.Setenv("PATH", dir)
 			if said != "" {
 				// It exits 0, and would run a retry without some mount if there were one.
-				fakeBwrap(t, dir, `echo "`+said+`" >&2; /bin/cat <&7 >>`+dir+`/args`)
+				fakeBwrap(t, dir, `echo "`+said+`" >&2; /bin/cat <&9 >>`+dir+`/args`)
 			}
 			s := New(t)
 			err := s.Refused(s.Call(Shell("touch ran " + s.Path("ran"))))

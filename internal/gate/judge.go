@@ -136,11 +136,20 @@ type Preview struct {
 
 // Preview judges a call without asking, running or storing anything. Status is
 // Pending if it would ask.
-func (g *Gate) Preview(call Call) Preview {
+func (g *Gate) Preview(call Call) Preview { return g.preview(call, false) }
+
+// Rehearse is Preview for a call about to be made: it also checks that the
+// call's files are there, and that a sandbox starts.
+func (g *Gate) Rehearse(call Call) Preview { return g.preview(call, true) }
+
+func (g *Gate) preview(call Call, imminent bool) Preview {
 	t := g.newTask(call)
 	err := t.checkScope()
 	if err == nil {
 		err = t.checkPolicy()
+	}
+	if err == nil && imminent {
+		err = cmp.Or(t.checkFiles(), t.checkSandbox())
 	}
 	if err == nil {
 		err = t.findPermission()

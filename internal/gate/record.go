@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/google/uuid"
+
+	"cyberbrain/internal/action"
 	"cyberbrain/internal/approvals"
 	"cyberbrain/internal/audit"
 	"cyberbrain/internal/hint"
@@ -61,9 +64,10 @@ func (t *task) finish(tx store.Querier) error {
 	return t.call.Observer.Ended(tx, *r)
 }
 
-// Refuse audits a refusal that a door made before it had an action to ask for.
+// Refuse records a refusal that a door made before it had an action to ask for,
+// and returns it. nil is no refusal.
 func (g *Gate) Refuse(origin string, refusal error) error {
-	if g.DB == nil {
+	if g.DB == nil || refusal == nil {
 		return refusal
 	}
 	if err := g.DB.Write(func(tx store.Querier) error { return AuditRefusal(tx, origin, "", refusal) }); err != nil {
@@ -74,5 +78,11 @@ func (g *Gate) Refuse(origin string, refusal error) error {
 
 // AuditRefusal is Refuse inside the caller's transaction.
 func AuditRefusal(tx store.Querier, origin, step string, refusal error) error {
-	return audit.Append(tx, "refused", "", audit.Data{"origin": text.Clip(origin, 200), "step": step, "by": "the gate", "reason": text.Clip(refusal.Error(), 1000)})
+	sealed, err := new(action.Request).Seal()
+	if err != nil {
+		return err
+	}
+	now := store.Now()
+	return approvals.Create(tx, &approvals.Record{ID: uuid.NewString(), Digest: sealed.Digest, Origin: text.Clip(origin, 200), Step: step, CreatedAt: now, FinishedAt: now,
+		Status: approvals.Refused, DecidedBy: "the gate", Reason: text.Clip(refusal.Error(), 1000), Outcome: approvals.NotRun}, sealed.Body, audit.Data{})
 }

@@ -116,7 +116,7 @@ if __name__ == "__main__":
     sqlite3.connect("/tmp/db").execute("create table t (a)")
     subprocess.run(["echo", "ok"], check=True)
 `)))
-	assert.Regexp(t, `^Traceback.*\n  File "/run/cyberbrain/step.py", line 2, in <module>\n    1/0\n`, string(s.Run(Python("\n1/0")).Stderr))
+	assert.Regexp(t, `^Traceback.*\n  File "/run/cyberbrain/__step__.py", line 2, in <module>\n    1/0\n`, string(s.Run(Python("\n1/0")).Stderr))
 }
 
 func TestNoDescendantOutlivesItsStep(t *testing.T) {
@@ -173,4 +173,25 @@ func TestOverlappingWorkspacesTakeTurns(t *testing.T) {
 	}
 	calls.Wait()
 	assert.Equal(t, strings.Repeat("in\nout\n", 6), Read(t, filepath.Join(s.Workspace, "inner/log")))
+}
+
+func TestAScriptFindsItsNeighbours(t *testing.T) {
+	s := New(t)
+	Write(t, s.Path("src/helper.py"), "")
+	for name, code := range map[string]string{
+		"a.sh": `cd "$(dirname "$0")" && touch "$0.out"`,
+		"b.sh": "#!/bin/bash -e\n" + `[[ $0 == "$BASH_SOURCE" ]] && touch "$BASH_SOURCE.out"`,
+		"c.py": "import helper, inspect\nclass C: pass\nopen(__file__ + '.out', 'w').write(inspect.getsource(C))",
+	} {
+		Write(t, s.Path("src/"+name), code)
+		kind := map[string]action.Kind{".sh": action.ExecuteShell, ".py": action.ExecutePython}[filepath.Ext(name)]
+		s.Succeed(Payload(kind, "code_file", "src/"+name))
+		assert.FileExists(t, s.Path("src/"+name+".out"))
+	}
+	edited := s.Ask(s.Call(Payload(action.ExecuteShell, "code_file", "src/b.sh")), func(r approvals.Record) {
+		Write(t, s.Path("src/b.sh"), "#!/bin/bash\necho swapped")
+		s.Approve(r)
+	})
+	assert.Empty(t, edited.Stdout)
+	assert.Contains(t, string(edited.Stderr), "Permission denied")
 }

@@ -1,8 +1,7 @@
-// Package policy decides whether an action is allowed, refused or put to a
-// person. The decision is a pure function, and always carries its cause.
 package policy
 
 import (
+	"cmp"
 	"fmt"
 
 	"cyberbrain/internal/action"
@@ -23,25 +22,29 @@ func (e Effect) String() string { return [...]string{"", "allow", "ask", "deny"}
 // MarshalText implements encoding.TextMarshaler.
 func (e Effect) MarshalText() ([]byte, error) { return []byte(e.String()), nil }
 
-// Policy is the rules in force.
-type Policy struct {
-	Mode string
+// Rule gives its effect to whatever matches all its non-zero fields.
+type Rule struct {
+	Effect    Effect
+	Action    action.Kind
+	Identity  string
+	Workspace Workspace
+	Host      action.Host
+	Reason    string
 }
-
-// Default is the policy when there is no policy file.
-func Default() *Policy { return &Policy{Mode: "safe"} }
 
 // Query is what the policy looks at in a request.
 type Query struct {
-	Identity  string
-	Actions   []action.Kind
+	Identity string
+	Actions  []action.Kind
+	// Workspace is a real path, or "".
 	Workspace string
-	Hosts     []string
+	Hosts     []action.Host
+	MayChange bool
 }
 
 // QueryOf picks out of a request what the policy looks at.
 func QueryOf(r *action.Request) Query {
-	return Query{Identity: r.Identity, Actions: r.Needs(), Workspace: r.Workspace, Hosts: r.Hosts}
+	return Query{r.Identity, r.Needs(), r.Workspace, r.HostPatterns(), len(r.MayChange) > 0}
 }
 
 // Decision is an answer and the reason for it.
@@ -50,23 +53,63 @@ type Decision struct {
 	Cause  string `json:"cause"`
 }
 
-// Decide judges each action that the query needs; the strictest answer wins.
+// Decide judges each action that the query needs, once for each of its hosts.
+// The strictest answer wins.
 func (p *Policy) Decide(q Query) Decision {
+	hosts := q.Hosts
+	if len(hosts) == 0 {
+		hosts = []action.Host{{}}
+	}
 	var strictest Decision
 	for _, kind := range q.Actions {
-		if d := p.byMode(kind); d.Effect > strictest.Effect {
-			strictest = d
+		for _, host := range hosts {
+			if d := p.judge(q, kind, host); d.Effect > strictest.Effect {
+				strictest = d
+			}
 		}
+	}
+	// Or code under an allow rule could list a git hook for itself.
+	if q.MayChange && strictest.Effect == Allow {
+		return Decision{Ask, "may_change always asks"}
 	}
 	return strictest
 }
 
-func (p *Policy) byMode(kind action.Kind) Decision {
-	switch {
-	case kind == action.ExecuteDocker:
+func (p *Policy) judge(q Query, kind action.Kind, host action.Host) Decision {
+	if kind == action.ExecuteDocker {
 		return Decision{Deny, "a Docker socket is a way out of the sandbox, so execute_docker is always refused"}
-	case p.Mode == "safe" && (kind == action.ReadFile || kind == action.AuditLog):
+	}
+	var d Decision
+	for i, rule := range p.Rules {
+		if rule.Effect > d.Effect && rule.matches(q, kind, host) {
+			d = Decision{rule.Effect, fmt.Sprintf("rule %d %s %s", i+1, [...]string{"", "allows", "asks before", "denies"}[rule.Effect], kind)}
+			if rule.Host.Name != "" {
+				d.Cause += " with " + host.String()
+			}
+			if rule.Reason != "" {
+				d.Cause += ": " + rule.Reason
+			}
+		}
+	}
+	if d.Effect == 0 && p.Mode == "safe" && (kind == action.ReadFile || kind == action.AuditLog) {
 		return Decision{Allow, fmt.Sprintf("safe mode allows %s", kind)}
 	}
-	return Decision{Ask, fmt.Sprintf("%s mode asks before %s", p.Mode, kind)}
+	return cmp.Or(d, Decision{Ask, fmt.Sprintf("%s mode asks before %s", p.Mode, kind)})
+}
+
+// matches is narrow for an allow rule, which must cover all that is asked, and
+// wide for the others, which need only touch it.
+func (r Rule) matches(q Query, kind action.Kind, host action.Host) bool {
+	if r.Action != "" && r.Action != kind || r.Identity != "" && r.Identity != q.Identity {
+		return false
+	}
+	anyWorkspace, anyHost := r.Workspace.Path == "", r.Host.Name == ""
+	if r.Effect != Allow {
+		return (anyWorkspace || action.Overlap(q.Workspace, r.Workspace.Path)) && (anyHost || r.Host.Touches(host))
+	}
+	// Allowing a host must not allow whatever code lists that host.
+	if !anyHost && r.Action == "" && kind != action.AccessNetwork {
+		return false
+	}
+	return (anyWorkspace || action.Within(q.Workspace, r.Workspace.Path)) && (anyHost || r.Host.Covers(host))
 }

@@ -133,6 +133,14 @@ func (f *File) IDs() []string {
 	return ids
 }
 
+// text is a value as it is written; nil for none.
+func (f *File) text(v *hujson.Value) []byte {
+	if v == nil {
+		return nil
+	}
+	return f.src[v.StartOffset:v.EndOffset]
+}
+
 func (f *File) fault(at *hujson.Value, next, format string, args ...any) error {
 	return f.faultAt(at.StartOffset, next, format, args...)
 }

@@ -43,7 +43,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		got, err := load(src)
 		require.NoError(t, err, name)
 		for i, step := range want.Steps {
-			assert.Equal(t, step.fingerprint(), got.Steps[i].fingerprint(), name)
+			assert.Equal(t, step.fingerprint(""), got.Steps[i].fingerprint(""), name)
 			assert.Equal(t, step.Status, got.Steps[i].Status, name)
 		}
 	}
@@ -61,6 +61,7 @@ func TestFaultsNameTheirPlaceAndTheNextStep(t *testing.T) {
 		"line 3, column 79: the key 'code' is repeated":               with(`"code"`, `"code": "a", "code"`),
 		"the key 'demo' is repeated":                                  with(`{"demo"`, `{"demo": 1, "demo"`),
 		"line 4, column 10: the step id 's1' is repeated":             with(`"s2"`, `"s1"`),
+		"unknown key 'Status' in roadmap":                             with("status", "Status"),
 		"unknown role 'hacker'":                                       with("coder", "hacker"),
 		"unknown status 'done'":                                       with("pending", "done"),
 		"step 's2' depends on unknown step 's9'":                      with(`["s1"]`, `["s9"]`),

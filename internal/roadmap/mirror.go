@@ -20,15 +20,21 @@ func (r *Roadmap) mirror(db *store.DB, states []State, status Status) error {
 	err := edit(r.file.Path, func(f *File) (splices []splice, _ error) {
 		written = nil
 		node := field(&f.root, r.ID)
-		if now := statusOf(node); node != nil && now != status && now != Cancelled {
-			splices = append(splices, f.setStatus(node, status)...)
-		}
-		steps := elements(field(node, "steps"))
+		steps, status := elements(field(node, "steps")), status
 		for i := range steps {
 			id, _ := stringOf(field(&steps[i], "id"))
-			if s := byID[id]; s != nil && s.Status != s.mirrored && statusOf(&steps[i]) == s.mirrored {
+			s := byID[id]
+			// What was added or rewritten during the run has not run.
+			if s == nil || !bytes.Equal(f.text(field(&steps[i], "payload")), r.file.text(field(s.Step.node, "payload"))) {
+				if status == Completed {
+					status = Pending
+				}
+			} else if s.Status != s.mirrored && statusOf(&steps[i]) == s.mirrored {
 				splices, written = append(splices, f.setStatus(&steps[i], s.Status)...), append(written, s)
 			}
+		}
+		if now := statusOf(node); node != nil && now != status && now != Cancelled {
+			splices = append(splices, f.setStatus(node, status)...)
 		}
 		return splices, nil
 	})

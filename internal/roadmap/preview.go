@@ -15,7 +15,7 @@ type Forecast struct {
 	// Skip is why the step would be skipped; then there is no Preview.
 	Skip string
 	gate.Preview
-	// Later means that the code_file is not there yet, and an earlier step may write it.
+	// Later means that a file it needs is not there yet, and an earlier step may write it.
 	Later bool
 }
 
@@ -30,7 +30,7 @@ func (r *Roadmap) DryRun(g *gate.Gate, options Options) ([]Forecast, error) {
 		if s.Status == Completed {
 			forecasts[i] = Forecast{Step: s.Step, Skip: s.Why}
 		} else {
-			forecasts[i] = r.forecast(g, s.Step, s.call(r, options))
+			forecasts[i] = r.forecast(s.Step, g.Rehearse(s.call(r, options)))
 		}
 	}
 	return forecasts, nil
@@ -41,16 +41,16 @@ func (r *Roadmap) DryRun(g *gate.Gate, options Options) ([]Forecast, error) {
 func (r *Roadmap) Requests(g *gate.Gate) []Forecast {
 	forecasts := make([]Forecast, len(r.Steps))
 	for i, step := range r.Steps {
-		forecasts[i] = r.forecast(g, step, r.Call(step, policy.AllScopes()))
+		forecasts[i] = r.forecast(step, g.Preview(r.Call(step, policy.AllScopes())))
 	}
 	return forecasts
 }
 
-func (r *Roadmap) forecast(g *gate.Gate, step *Step, call gate.Call) Forecast {
-	f := Forecast{Step: step, Preview: g.Preview(call)}
+func (r *Roadmap) forecast(step *Step, preview gate.Preview) Forecast {
+	f := Forecast{Step: step, Preview: preview}
 	if f.Refusal != nil {
 		fault, ok := errors.AsType[*action.FieldError](f.Refusal)
-		f.Later = ok && fault.Key == "code_file" && errors.Is(fault, fs.ErrNotExist) && len(step.DependsOn) > 0
+		f.Later = ok && (fault.Key == "code_file" || fault.Key == "path") && errors.Is(fault, fs.ErrNotExist) && len(step.DependsOn) > 0
 		f.Refusal = r.Explain(step, f.Refusal, false)
 	}
 	return f

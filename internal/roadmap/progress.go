@@ -34,6 +34,9 @@ type State struct {
 	Why string
 
 	saved progress
+	// justSaid is set if the user marked it completed since the last run, and
+	// reopened if it was completed and no longer is.
+	justSaid, reopened bool
 }
 
 // States works out where each step stands, in the order of the file. Those that
@@ -54,6 +57,7 @@ func (r *Roadmap) States(g *gate.Gate, restart bool) ([]State, error) {
 		if s.Status == Completed {
 			s.reconsider(r, g, states, restart)
 		}
+		s.reopened = p.Status == Completed && s.Status != Completed
 		states[step.index] = s
 	}
 	return states, nil
@@ -65,8 +69,8 @@ func (s *State) hearUser(r *Roadmap, g *gate.Gate) {
 	if said != s.mirrored && said != s.Status {
 		s.Status, s.byUser = said, said == Completed
 		s.InFlight = said == Dispatched || s.InFlight && !s.byUser
-		if s.byUser {
-			s.fingerprint, s.codeDigest = s.Step.fingerprint(), r.codeDigest(g, s.Step)
+		if s.justSaid = s.byUser; s.byUser {
+			s.fingerprint, s.codeDigest = s.Step.fingerprint(r.workspaceOf(g, s.Step)), r.codeDigest(g, s.Step)
 		}
 	}
 	s.mirrored = said
@@ -74,18 +78,23 @@ func (s *State) hearUser(r *Roadmap, g *gate.Gate) {
 
 // reconsider reopens a completed step whose result no longer stands.
 func (s *State) reconsider(r *Roadmap, g *gate.Gate, states []State, restart bool) {
-	rerun := slices.IndexFunc(s.Step.DependsOn, func(d *Step) bool { return states[d.index].Status != Completed })
+	rerun := slices.IndexFunc(s.Step.DependsOn, func(d *Step) bool {
+		// The user's word stands against what was unfinished when they gave it.
+		return !s.justSaid && states[d.index].Status != Completed && (!s.byUser || states[d.index].reopened)
+	})
 	s.Status = Pending
 	switch {
 	case restart:
-	case s.fingerprint != s.Step.fingerprint():
+	case s.fingerprint != s.Step.fingerprint(r.workspaceOf(g, s.Step)):
 		s.Why = "it changed since it completed"
 	case !slices.Contains([]string{"", s.codeDigest}, r.codeDigest(g, s.Step)):
 		s.Why = "its code_file changed since it completed"
-	case s.byUser:
-		s.Status, s.Why = Completed, "marked completed in the file"
 	case rerun >= 0:
 		s.Why = "its dependency '" + s.Step.DependsOn[rerun].ID + "' runs again"
+	case s.byUser && s.RequestID == "":
+		s.Status, s.Why = Completed, "marked completed in the file; it has never run with this store"
+	case s.byUser:
+		s.Status, s.Why = Completed, "marked completed in the file"
 	default:
 		s.Status, s.Why = Completed, "completed in an earlier run"
 	}
@@ -93,8 +102,9 @@ func (s *State) reconsider(r *Roadmap, g *gate.Gate, states []State, restart boo
 }
 
 // fingerprint changes with what the step does, and not with how it is written.
-func (s *Step) fingerprint() string {
+func (s *Step) fingerprint(workspace string) string {
 	request, _ := s.request() // the gate reports faults
+	request.Workspace = workspace
 	sealed, _ := request.Seal()
 	parts := []string{sealed.Digest}
 	for _, dependency := range s.DependsOn {
@@ -102,6 +112,15 @@ func (s *Step) fingerprint() string {
 	}
 	slices.Sort(parts[1:])
 	return store.Digest([]byte(strings.Join(parts, "\n")))
+}
+
+// workspaceOf is the real path of the step's workspace now, or "".
+func (r *Roadmap) workspaceOf(g *gate.Gate, step *Step) string {
+	name, _ := step.Payload["workspace"].(string)
+	if _, known := r.workspaces[name]; !known && name != "" {
+		r.workspaces[name], _ = g.Workspaces.Locate(name)
+	}
+	return r.workspaces[name]
 }
 
 // codeDigest hashes the step's code_file as it is now; "" if there is none to read.
@@ -139,7 +158,8 @@ func (s *State) save(tx store.Querier, roadmap string) error {
 }
 
 // saveStates stores what States worked out, so that a crash cannot make a step
-// look finished, and forgets the steps that have left the file.
+// look finished, and reopens the steps that have left the file: if one comes back,
+// what it depends on may have run again meanwhile.
 func (r *Roadmap) saveStates(tx store.Querier, states []State) error {
 	present := make(map[string]bool, len(states))
 	for i := range states {
@@ -150,10 +170,10 @@ func (r *Roadmap) saveStates(tx store.Querier, states []State) error {
 			}
 		}
 	}
-	stored, err := store.All(tx, store.Column[string], `SELECT step FROM steps WHERE roadmap = ? AND NOT in_flight`, r.ID)
+	stored, err := store.All(tx, store.Column[string], `SELECT step FROM steps WHERE roadmap = ? AND status = 'completed'`, r.ID)
 	for _, id := range stored {
 		if !present[id] && err == nil {
-			_, err = tx.Exec(`DELETE FROM steps WHERE roadmap = ? AND step = ?`, r.ID, id)
+			_, err = tx.Exec(`UPDATE steps SET status = 'pending', by_user = 0 WHERE roadmap = ? AND step = ?`, r.ID, id)
 		}
 	}
 	return err

@@ -32,7 +32,7 @@ const (
 var (
 	stepStatuses    = []Status{Pending, Dispatched, Completed, Failed, Blocked}
 	roadmapStatuses = []Status{Pending, Running, Completed, Failed, Blocked, Cancelled}
-	roles           = []string{"planner", "coder", "evaluator", "security", "research", "browser"}
+	roles           = policy.Roles()
 	stepKeys        = []string{"id", "role", "description", "depends_on", "status", "payload"}
 )
 
@@ -46,6 +46,8 @@ type Roadmap struct {
 	file *File
 	// ordered has each step after those it depends on.
 	ordered []*Step
+	// workspaces remembers real paths by the names in payloads.
+	workspaces map[string]string
 }
 
 // Step is one step. Its payload is the gate's to judge.

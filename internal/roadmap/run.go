@@ -64,8 +64,8 @@ func Load(path, id string) (*Roadmap, error) {
 	return file.Roadmap(id)
 }
 
-// Run runs the steps that are left. An error means that none started; otherwise
-// the summary says how far it got.
+// Run runs the steps that are left. An error means that none started. The summary,
+// if there is one, says how far it got.
 func Run(ctx context.Context, g *gate.Gate, id string, options Options, reporter Reporter) (*Summary, error) {
 	// The file is read under the lock: a run that has just ended may have rewritten it.
 	unlock, err := lockRun(ctx, g.DB, id)
@@ -79,12 +79,12 @@ func Run(ctx context.Context, g *gate.Gate, id string, options Options, reporter
 	}
 	reporter.Began(r)
 	states, err := r.prepare(g, options, reporter)
-	if err != nil {
+	if states == nil {
 		return nil, g.Refuse(Origin(id), err)
 	}
 	summary := newScheduler(g, r, states, options, reporter).run(ctx)
 	r.mirrorOrWarn(g.DB, states, reporter)
-	return summary, nil
+	return summary, g.Refuse(Origin(id), err)
 }
 
 func lockRun(ctx context.Context, db *store.DB, id string) (func(), error) {
@@ -160,9 +160,6 @@ func (r *Roadmap) prepare(g *gate.Gate, options Options, reporter Reporter) ([]S
 	})
 	if err != nil {
 		return nil, r.Unavailable(err)
-	}
-	if refusal != nil {
-		r.mirrorOrWarn(g.DB, states, reporter) // a crash may have kept the last run from it
 	}
 	return states, refusal
 }

@@ -226,7 +226,7 @@ func (o *stepObserver) Ended(tx store.Querier, result gate.Result) error {
 	s := o.state
 	s.Status, s.RequestID, s.InFlight = Failed, result.ID, s.InFlight && !result.Ran()
 	if result.Err == nil {
-		s.Status, s.fingerprint, s.codeDigest = Completed, s.Step.fingerprint(), store.Digest([]byte(result.Request.Code))
+		s.Status, s.fingerprint, s.codeDigest = Completed, s.Step.fingerprint(result.Request.Workspace), store.Digest([]byte(result.Request.Code))
 	}
 	return s.save(tx, o.roadmap.ID)
 }

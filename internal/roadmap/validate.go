@@ -25,9 +25,15 @@ func (f *File) Roadmap(id string) (*Roadmap, error) {
 		}
 		return nil, hint.With(fmt.Errorf("Roadmap '%s' was not found in %s", id, f.Path), "%s", next)
 	}
-	r := &Roadmap{file: f}
+	r := &Roadmap{file: f, workspaces: map[string]string{}}
 	c := checker{File: f}
 	c.object(node, "roadmap '"+id+"'")
+	// Other keys are the author's own, but a misspelt "status" could hide a cancellation.
+	for _, m := range members(node) {
+		if name, meant := key(&m), text.Closest(key(&m), []string{"status", "steps"}); meant != "" && meant != name && !isNote(name) && (strings.EqualFold(name, meant) || field(node, meant) == nil) {
+			c.fail(&m.Name, "did you mean '"+meant+"'?", "unknown key '%s' in roadmap '%s'", name, id)
+		}
+	}
 	r.ID, r.Name = c.id(node, "the roadmap"), c.text(node, "name", "the roadmap")
 	if c.err == nil && r.ID != id {
 		c.fail(field(node, "id"), "make the two the same", "the roadmap under the key '%s' has the id '%s'", id, r.ID)
@@ -117,7 +123,7 @@ func choice[S ~string](c *checker, object *hujson.Value, name string, absent S, 
 	}
 	got := word[S](v)
 	if !slices.Contains(options, got) {
-		typed := text.Clip(strings.Trim(string(c.src[v.StartOffset:v.EndOffset]), `"`), 60)
+		typed := text.Clip(strings.Trim(string(c.File.text(v)), `"`), 60)
 		c.fail(v, text.Choose(typed, options), "unknown %s '%s'", name, typed)
 	}
 	return got

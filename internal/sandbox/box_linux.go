@@ -30,6 +30,9 @@ type Box struct {
 	root    *os.Root
 	cgroups cgroups
 
+	helper     *os.File
+	helperTurn sync.Mutex
+
 	stdin, stdout, stderr, control, launch, info *os.File
 	files                                        []*os.File
 	closed                                       sync.Once
@@ -118,22 +121,18 @@ func (b *Box) deliver(c Command) error {
 		if err := b.root.MkdirAll(path.Dir(name), 0o700); err != nil {
 			return err
 		}
-		if err := writeProgram(b.root, name, content); err != nil {
+		if err := b.root.WriteFile(name, content, 0o400); err != nil {
 			return err
 		}
+	}
+	// A script that writes beside its copy must fail, and not lose the file quietly.
+	if err := b.root.Chmod(RunDir[1:], 0o500); err != nil {
+		return err
 	}
 	// Let go now, or this process would pay for taking the mounts down.
 	b.root.Close()
 	_, err := io.WriteString(b.launch, launchScript(c))
 	return errors.Join(err, b.launch.Close())
-}
-
-// writeProgram holds off forks: a child that inherited the open file would make
-// running it fail as busy.
-func writeProgram(root *os.Root, name string, content []byte) error {
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	return root.WriteFile(name, content, 0o500)
 }
 
 // drain copies a stream. If w fails, the program gets a broken pipe.

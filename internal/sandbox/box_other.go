@@ -4,6 +4,8 @@ package sandbox
 
 import (
 	"context"
+	"net"
+	"net/netip"
 
 	"cyberbrain/internal/action"
 )
@@ -23,3 +25,12 @@ func (*Box) Bounds() Bounds { return Bounds{} }
 
 // Close does nothing.
 func (*Box) Close() {}
+
+// Listen refuses.
+func (*Box) Listen(netip.AddrPort) (net.Listener, error) { return nil, ErrUnavailable }
+
+// Dial refuses.
+func (*Box) Dial(context.Context, netip.AddrPort) (net.Conn, error) { return nil, ErrUnavailable }
+
+// BeHelperIfAsked does nothing.
+func BeHelperIfAsked() {}

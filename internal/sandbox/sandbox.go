@@ -31,11 +31,13 @@ type Profile struct {
 	// Mounts are added to the system's folders.
 	Mounts []action.Mount
 	Limits action.Limits
+	// Network lets the host listen and dial on the sandbox's own loopback.
+	Network bool
 }
 
 // ProfileOf returns the profile that a request shows.
 func ProfileOf(r *action.Request) Profile {
-	p := Profile{Workspace: r.Workspace, Mounts: r.Mounts, Limits: r.Limits}
+	p := Profile{Workspace: r.Workspace, Mounts: r.Mounts, Limits: r.Limits, Network: len(r.Hosts) > 0}
 	p.Limits.Timeout, p.Limits.Output = 0, 0 // applied from outside, so one sandbox suits any
 	return p
 }

@@ -27,9 +27,9 @@ const startTimeout = 30 * time.Second
 // closes the gap in bwrap's own --die-with-parent.
 const shim = `echo >&3 && . /proc/self/fd/4`
 
-// The descriptors of bwrap after the shim's two.
+// The descriptors of bwrap, after the shim's two and the network helper's two.
 const (
-	fdInfo = iota + 5
+	fdInfo = iota + 7
 	fdSeccomp
 	fdArgs
 	fdFirstFile
@@ -116,6 +116,14 @@ func (b *Box) spawn(bwrap string, system []action.Mount) error {
 	// Even an empty stdin is a pipe: root could chmod the host's /dev/null through it.
 	b.stdin, b.stdout, b.stderr = d.pipe(true), d.pipe(false), d.pipe(false)
 	b.control, b.launch = d.socket(), d.pipe(true)
+	script := shim
+	if b.profile.Network {
+		script, b.helper = networkShim, d.socket()
+		self, err := os.Open("/proc/self/exe")
+		d.keep(nil, self, err)
+	} else {
+		d.theirs = append(d.theirs, nil, nil)
+	}
 	// Were this a pipe, our death would stop bwrap halfway and strand its child.
 	b.info = d.memory(nil)
 	d.memory(filter)
@@ -135,7 +143,7 @@ func (b *Box) spawn(bwrap string, system []action.Mount) error {
 		return d.err
 	}
 
-	cmd := exec.Command(bwrap, "--args", strconv.Itoa(fdArgs), "/bin/sh", "-c", shim)
+	cmd := exec.Command(bwrap, "--args", strconv.Itoa(fdArgs), "/bin/sh", "-c", script)
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = d.theirs[0], d.theirs[1], d.theirs[2], d.theirs[3:]
 	// bwrap's own environment stays readable inside, at /proc/1/environ.
 	cmd.Env, cmd.Dir = []string{}, "/"

@@ -2,6 +2,8 @@ package settings
 
 import (
 	"fmt"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,9 +25,8 @@ func readEnvFile(path string) (map[string]string, error) {
 		return nil, err
 	}
 	lines := slices.Collect(strings.Lines(string(src) + "\n"))
-	values, ok := parseEnv(lines)
-	if ok {
-		return values, nil
+	if _, ok := parseEnv(lines); ok {
+		return expand(path, string(src))
 	}
 	// The library's message has no line number and quotes the file, secrets included.
 	good := len(lines) - 1
@@ -46,4 +47,36 @@ func parseEnv(lines []string) (map[string]string, bool) {
 		}
 	}
 	return values, err == nil
+}
+
+var (
+	reference = regexp.MustCompile(`\$\{?([A-Z0-9_]+)`)
+	marker    = regexp.MustCompile("\x00([A-Z0-9_]+)\x00")
+)
+
+// expand parses src with $NAME taken from the real environment too. The library
+// knows only the file's own names, and would quietly make the others empty.
+func expand(path, src string) (map[string]string, error) {
+	var marked strings.Builder
+	for _, match := range reference.FindAllStringSubmatch(src, -1) {
+		fmt.Fprintf(&marked, "%s='\x00%[1]s\x00'\n", match[1])
+	}
+	values, err := godotenv.Unmarshal(marked.String() + src)
+	for name, value := range values {
+		if value == "\x00"+name+"\x00" {
+			delete(values, name)
+			continue
+		}
+		values[name] = marker.ReplaceAllStringFunc(value, func(used string) string {
+			used = strings.Trim(used, "\x00")
+			if found := os.Getenv(used); found != "" {
+				return found
+			}
+			if strings.HasPrefix(name, "CYBERBRAIN_") {
+				err = hint.With(fmt.Errorf("%s: %s uses a variable that is not set", path, name), "set it, or put the value in single quotes to keep its $")
+			}
+			return "$" + used
+		})
+	}
+	return values, err
 }

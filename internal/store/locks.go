@@ -1,8 +1,11 @@
 package store
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+
+	"cyberbrain/internal/hint"
 
 	"github.com/gofrs/flock"
 )
@@ -26,8 +29,20 @@ func Held(lock *flock.Flock) bool {
 
 // MakeLockDir must come before a lock is taken.
 func (db *DB) MakeLockDir() error {
+	if db.IsAnothers() {
+		return hint.With(fmt.Errorf("%s belongs to another user, who could no longer use it after root had run work with it", db.Path), "run this as that user")
+	}
 	if err := os.MkdirAll(db.LockDir(), 0o700); err != nil {
 		return explain(db.Path, err)
 	}
 	return nil
+}
+
+// IsAnothers reports whether root has opened another user's store.
+func (db *DB) IsAnothers() bool {
+	if os.Geteuid() != 0 {
+		return false
+	}
+	info, err := os.Stat(db.Path)
+	return err == nil && owner(info) != 0
 }

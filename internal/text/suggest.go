@@ -8,6 +8,14 @@ import (
 // Choose tells someone who typed word what they could have typed: the option
 // they nearly spelt, or else all of them.
 func Choose[S ~string](word string, options []S) string {
+	if best := Closest(word, options); best != "" {
+		return fmt.Sprintf("did you mean '%s'?", best)
+	}
+	return "use one of: " + Clip(Join(options), 400)
+}
+
+// Closest returns the option that word nearly spells, or "".
+func Closest[S ~string](word string, options []S) string {
 	best, bestDistance := "", 3
 	for _, option := range options {
 		if gap := len(word) - len(option); gap > 2 || gap < -2 {
@@ -17,10 +25,7 @@ func Choose[S ~string](word string, options []S) string {
 			best, bestDistance = string(option), d
 		}
 	}
-	if best != "" {
-		return fmt.Sprintf("did you mean '%s'?", best)
-	}
-	return "use one of: " + Clip(Join(options), 400)
+	return best
 }
 
 // Join lists names with commas.

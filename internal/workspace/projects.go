@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"cyberbrain/internal/action"
 	"cyberbrain/internal/audit"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/settings"
@@ -86,23 +85,11 @@ func (r *Rule) Add(path, name, by string) (Project, error) {
 	return p, err
 }
 
-// isSystem reports whether a real path holds the user's home, or overlaps the system's own folders.
-func isSystem(path string) bool {
-	if home, err := os.UserHomeDir(); err == nil && action.Within(Real(home), path) {
-		return true
-	}
-	return slices.ContainsFunc([]string{"/etc", "/proc", "/sys", "/dev", "/boot", "/bin", "/sbin", "/lib", "/usr/bin", "/usr/sbin", "/usr/lib", "/usr/local/bin"},
-		func(dir string) bool { return action.Overlap(path, dir) })
-}
-
 func (r *Rule) addable(p Project) error {
 	if err := r.usable(p.Path); err != nil {
 		return err
 	}
 	switch twin := filepath.Join(r.Root, p.Name); {
-	case isSystem(p.Path):
-		return hint.With(fmt.Errorf("%s holds your home or the system's own files, so code there could take over the account", p.Path),
-			"add the folder of one project")
 	case r.allows(p.Path, nil):
 		return hint.With(fmt.Errorf("%s is inside the workspaces root, so it is allowed already", p.Path), "use it as it is")
 	case !filepath.IsLocal(p.Name) || p.Name == "." || strings.ContainsAny(p.Name, `/\`) || p.Name[0] == '~' || text.Line(p.Name) != p.Name:

@@ -71,13 +71,17 @@ func Real(path string) string {
 	return path
 }
 
-// Locate returns the absolute path that a name stands for, allowed or not.
+// Locate returns the real path that a name stands for, allowed or not.
 func (r *Rule) Locate(name string) (string, error) {
 	projects, err := r.Projects()
 	if err != nil {
 		return "", err
 	}
-	return r.locate(name, projects)
+	path, err := r.locate(name, projects)
+	if err != nil {
+		return "", err
+	}
+	return Real(path), nil
 }
 
 func (r *Rule) locate(name string, projects []Project) (string, error) {
@@ -158,6 +162,10 @@ func (r *Rule) usable(resolved string) error {
 	}
 	info, err := os.Lstat(resolved)
 	switch {
+	case isSystem(resolved):
+		return hint.With(fmt.Errorf("%s holds a home or the system's own files, so code there could take over the account", resolved), "use the folder of one project")
+	case slices.Contains(strings.Split(filepath.ToSlash(resolved), "/"), ".git"):
+		return hint.With(fmt.Errorf("%s is part of a repository's .git folder, where git would run what a step wrote", resolved), "use the folder of the project")
 	case errors.Is(err, fs.ErrNotExist):
 		return hint.With(fmt.Errorf("workspace %s %w", resolved, ErrMissing), "create it with: mkdir -p %s", text.Quote(resolved))
 	case err != nil:
@@ -166,6 +174,20 @@ func (r *Rule) usable(resolved string) error {
 		return hint.With(fmt.Errorf("workspace %s is not a folder", resolved), "name the folder that holds the files")
 	}
 	return nil
+}
+
+// isSystem reports whether a real path holds a home, or the system's own files.
+func isSystem(path string) bool {
+	home, _ := os.UserHomeDir()
+	holds := func(dir string) bool { return action.Within(dir, path) }
+	inside := func(dir string) bool { return action.Within(path, dir) && path != dir }
+	if home != "" && holds(Real(home)) || filepath.Dir(path) == "/home" ||
+		slices.ContainsFunc([]string{"/home", "/root", "/tmp", "/opt", "/var/lib", "/var/log", "/var/tmp"}, holds) {
+		return true
+	}
+	return !slices.ContainsFunc([]string{"/usr/src", "/usr/local/src", "/run/media", "/dev/shm"}, inside) &&
+		slices.ContainsFunc([]string{"/etc", "/proc", "/sys", "/dev", "/run", "/boot", "/bin", "/sbin", "/lib", "/lib64", "/usr", "/nix", "/var/spool"},
+			func(dir string) bool { return action.Overlap(path, dir) })
 }
 
 func exists(path string) bool {

@@ -55,7 +55,7 @@ func TestWhatCannotBeAdded(t *testing.T) {
 	require.NoError(t, os.Symlink(top+"/home/dotfiles/policy.toml", top+"/data/policy.toml"))
 	for path, want := range map[string]string{
 		top + "/data": "own database", top + "/data/brainstem/agents": "own agents", "~/dotfiles": "own policy",
-		"~": "holds", "/etc": "system's own files", "~/missing": "does not exist", "~/a": "'a' is already", rule.Root + "/a": "allowed already",
+		"~": "holds", "/etc": "system's own files", "/usr/share": "system's own files", "/var": "holds", "~/a/.git/hooks": ".git folder", "~/missing": "does not exist", "~/a": "'a' is already", rule.Root + "/a": "allowed already",
 	} {
 		_, err := rule.Add(path, "", "tester")
 		assert.ErrorContains(t, err, want, path)

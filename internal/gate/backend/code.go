@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"io"
+	"path"
 	"path/filepath"
 	"strings"
 
@@ -74,10 +75,15 @@ func findPython(r *action.Request, m *Machine) (err error) {
 	return nil
 }
 
+// scriptPath is where a script believes that it lies, so that it finds its neighbours.
+func scriptPath(r *action.Request, inline string) string {
+	return path.Join(action.WorkspaceDir, cmp.Or(r.CodeFile, inline))
+}
+
 func pythonCommand(r *action.Request) sandbox.Command {
 	return sandbox.Command{
-		Argv:  []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/launch.py"},
-		Files: map[string][]byte{"launch.py": launchPython, "step.py": []byte(r.Code)},
+		Argv:  []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/__launch__.py", scriptPath(r, "__step__.py")},
+		Files: map[string][]byte{"__launch__.py": launchPython, "__step__.py": []byte(r.Code)},
 	}
 }
 
@@ -86,15 +92,39 @@ func prepareShell(r *action.Request, _ *Machine) error {
 	r.Interpreter = "/bin/sh"
 	if line, ok := strings.CutPrefix(r.Code, "#!"); ok {
 		line, _, _ = strings.Cut(line, "\n")
-		r.Interpreter = text.Clip(strings.TrimSpace(line), 256)
+		r.Interpreter = cmp.Or(text.Clip(strings.TrimSpace(line), 256), r.Interpreter)
 	}
 	return err
 }
 
 func shellCommand(r *action.Request) sandbox.Command {
-	argv := []string{"/bin/sh", sandbox.RunDir + "/step.sh"}
-	if strings.HasPrefix(r.Code, "#!") {
-		argv = argv[1:]
+	const approved = sandbox.RunDir + "/step.sh"
+	c := sandbox.Command{Files: map[string][]byte{"step.sh": []byte(r.Code)}}
+	// As the kernel reads a #! line: a program, and the rest as one argument.
+	c.Argv = []string{strings.Fields(r.Interpreter)[0]}
+	if argument := strings.TrimSpace(r.Interpreter[len(c.Argv[0]):]); argument != "" {
+		c.Argv = append(c.Argv, argument)
 	}
-	return sandbox.Command{Argv: argv, Files: map[string][]byte{"step.sh": []byte(r.Code)}}
+	switch {
+	case r.Interpreter == "/bin/sh":
+		c.Argv = append(c.Argv, "-c", ". "+approved, scriptPath(r, "step.sh"))
+	case isUnchanged(r):
+		// Bash cannot be told another BASH_SOURCE. No other action can write here now.
+		c.Argv = append(c.Argv, scriptPath(r, ""))
+	default:
+		c.Argv = append(c.Argv, approved)
+	}
+	return c
+}
+
+// isUnchanged reports whether the code_file holds exactly the approved bytes.
+func isUnchanged(r *action.Request) (same bool) {
+	if r.CodeFile != "" {
+		_ = withFile(r, r.CodeFile, func(file io.Reader) error {
+			now, err := text.ReadAll(file, r.CodeFile, action.MaxCode)
+			same = err == nil && string(now) == r.Code
+			return nil
+		})
+	}
+	return same
 }

@@ -22,6 +22,9 @@ func localPath(r *action.Request, key, name string) (string, error) {
 		return "", &action.FieldError{Key: key, Err: hint.With(fmt.Errorf("'%s' is a path in the workspace, and the payload names none", key),
 			`add "workspace": "NAME" to the payload`)}
 	}
+	if strings.HasSuffix(name, "/") {
+		return "", &action.FieldError{Key: key, Err: hint.With(fmt.Errorf("'%s' names a folder", name), "name a file")}
+	}
 	if host := filepath.Clean(settings.ExpandHome(name)); filepath.IsAbs(host) {
 		if host = filepath.Join(workspace.Real(filepath.Dir(host)), filepath.Base(host)); action.Within(host, r.Workspace) {
 			name, _ = filepath.Rel(r.Workspace, host)
@@ -52,19 +55,19 @@ func preparePath(r *action.Request, _ *Machine) error {
 }
 
 func checkRead(r *action.Request) error {
-	return withFile(r, func(io.Reader) error { return nil })
+	return withFile(r, r.Path, func(io.Reader) error { return nil })
 }
 
 func readFile(_ context.Context, job Job) error {
-	return withFile(job.Request, func(file io.Reader) error {
+	return withFile(job.Request, job.Request.Path, func(file io.Reader) error {
 		_, err := io.Copy(job.Stdout, file)
 		return err
 	})
 }
 
-func withFile(r *action.Request, fn func(io.Reader) error) error {
+func withFile(r *action.Request, name string, fn func(io.Reader) error) error {
 	return inWorkspace(r, func(dir workspace.Dir) error {
-		file, err := dir.OpenRegular(r.Path)
+		file, err := dir.OpenRegular(name)
 		if err != nil {
 			return err
 		}
@@ -74,7 +77,7 @@ func withFile(r *action.Request, fn func(io.Reader) error) error {
 			return err
 		}
 		if info.Size() > maxRead {
-			return hint.With(fmt.Errorf("'%s' is larger than the limit of %s for read_file", r.Path, units.Size(maxRead)), "read part of it with execute_shell")
+			return hint.With(fmt.Errorf("'%s' is larger than the limit of %s for read_file", name, units.Size(maxRead)), "read part of it with execute_shell")
 		}
 		return fn(io.LimitReader(file, info.Size()))
 	})

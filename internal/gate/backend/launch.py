@@ -1,4 +1,4 @@
-"""Runs step.py as the main program, with the workspace importable.
+"""Runs the approved code as the main program, as if it lay at the path in argv[1].
 
 Python is started with -I, so nothing in the workspace can take the place of a
 standard module, here or in the workers of a process pool.
@@ -6,33 +6,45 @@ standard module, here or in the workers of a process pool.
 
 import sys
 
-WORKSPACE = "/workspace"
-STEP = "/run/cyberbrain/step.py"
+RUN_DIR = "/run/cyberbrain"
+MODULE = "__step__"
+COPY = f"{RUN_DIR}/{MODULE}.py"
 
 
-def offer_workspace() -> None:
+class Approved:
+    """The loader through which inspect finds the source."""
+
+    def get_source(self, name: str) -> str:
+        with open(COPY, encoding="utf-8") as file:
+            return file.read()
+
+
+def offer(folder: str) -> None:
     # Last on the path is not enough: the standard library tries modules of other
     # platforms, such as msvcrt, and would find a file of that name.
     reserved = {"org", "java", *getattr(sys, "stdlib_module_names", ())}
-    finder = sys.path_hooks[-1](WORKSPACE)
+    finder = sys.path_hooks[-1](folder)
     find = finder.find_spec
 
     def find_spec(name: str, target: None = None) -> object:
         return None if name in reserved else find(name, target)
 
     vars(finder)["find_spec"] = find_spec
-    sys.path_importer_cache[WORKSPACE] = finder
-    sys.path.append(WORKSPACE)
+    sys.path_importer_cache[folder] = finder
+    sys.path.append(folder)
 
 
 def main() -> None:
-    offer_workspace()
+    del sys.argv[0]
+    sys.path.append(RUN_DIR)
+    for folder in dict.fromkeys([sys.argv[0].rpartition("/")[0], "/workspace"]):
+        offer(folder)
     step = sys.modules["__main__"] = type(sys)("__main__")
-    step.__file__ = sys.argv[0] = STEP
-    with open(STEP, encoding="utf-8") as file:
-        source = file.read()
+    # With a spec, a pool's workers import the approved copy and not __file__.
+    spec = type(vars(sys)["__spec__"])(MODULE, Approved())
+    vars(step).update(__file__=sys.argv[0], __spec__=spec, __loader__=spec.loader)
     try:
-        exec(compile(source, STEP, "exec"), vars(step))
+        exec(compile(spec.loader.get_source(MODULE), COPY, "exec"), vars(step))
     except Exception as error:
         # The first frame is this one, which is no part of the step.
         frames = error.__traceback__.tb_next if error.__traceback__ else None

@@ -18,12 +18,23 @@ import (
 	"cyberbrain/internal/audit"
 	"cyberbrain/internal/gate"
 	"cyberbrain/internal/policy"
+	"cyberbrain/internal/sandbox"
 	"cyberbrain/internal/settings"
 	"cyberbrain/internal/store"
 )
 
 // Patience bounds a wait for something that should happen at once.
 const Patience = 30 * time.Second
+
+// Main is the TestMain of a package whose tests give a sandbox hosts.
+func Main(m *testing.M) {
+	sandbox.BeHelperIfAsked()
+	// The tests choose their own roots and proxies.
+	for _, name := range []string{"SSL_CERT_FILE", "http_proxy", "https_proxy", "all_proxy", "no_proxy"} {
+		_, _ = os.Unsetenv(name), os.Unsetenv(strings.ToUpper(name))
+	}
+	m.Run()
+}
 
 // Site is a data directory with a workspace named "w".
 type Site struct {
