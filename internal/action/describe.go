@@ -60,11 +60,16 @@ func (r *Request) Describe() []Fact {
 		}
 	}
 	add("Added to PATH", strings.Join(r.SearchPath, ":"))
+	add("Git identity", strings.TrimSpace(r.GitName+" "+r.GitEmail))
+	for _, file := range r.Files {
+		add("Named file", file.Path+" (SHA-256 "+file.SHA256+")")
+	}
 	add("Code file", r.CodeFile)
 	add("Tool", r.Tool)
 	long("Command", text.Command(r.Command...), false)
 	long("Git arguments", text.Command(r.Args...), false)
 	long("Arguments", string(r.Arguments), false)
+	long("Input", string(r.Stdin), false)
 	long("Content", r.Content, r.Action == WriteFile)
 	long("Code", r.Code, false)
 	return facts
@@ -81,6 +86,9 @@ func (l Limits) String() string {
 	if l.Processes > 0 {
 		parts = append(parts, fmt.Sprintf("%d processes, %s of /tmp, %s a file, %s of each stream kept",
 			l.Processes, units.Size(l.Tmp), units.Size(l.FileSize), units.Size(l.Output)))
+	}
+	if l.Processes == 0 && l.FileSize > 0 {
+		parts = append(parts, units.Size(l.FileSize))
 	}
 	return strings.Join(parts, ", ")
 }

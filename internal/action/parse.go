@@ -5,7 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"regexp"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -117,6 +117,10 @@ func (r *Request) readField(key string, value any) (err error) {
 		r.Path, err = readName(key, value)
 	case "url":
 		r.URL, err = readName(key, value)
+		if u, invalid := url.Parse(r.URL); invalid != nil || u.User != nil {
+			r.URL = "" // even a refused request is stored
+			return fault(key, "write it as https://example.com/file; to sign in, run a program that has 'secrets'", "'url' is malformed, or holds a user name or password")
+		}
 	case "tool":
 		r.Tool, err = readName(key, value)
 	case "args":
@@ -228,12 +232,19 @@ func readSet(key string, value any, normal func(string) (string, error)) ([]stri
 	return slices.Compact(list), nil
 }
 
-var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+const nameLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
+
+// reservedNames are set by the sandbox, or would change how its shell behaves.
+var reservedNames = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "TERM", "PWD", "IFS", "ENV", "BASH_ENV", "OPTIND", "PPID", "UID", "EUID", "SHELLOPTS",
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "GIT_CONFIG_SYSTEM"}
 
 func normalSecret(name string) (string, error) {
-	if !variableName.MatchString(name) {
+	if name == "" || len(name) > 128 || !strings.Contains(nameLetters, name[:1]) || strings.Trim(name, nameLetters+"0123456789") != "" {
 		// The entry is not repeated: it may be the secret itself.
 		return "", hint.With(errors.New("an entry is not the name of an environment variable"), `list names such as "GIT_TOKEN", never values`)
+	}
+	if slices.Contains(reservedNames, strings.ToUpper(name)) || strings.HasPrefix(name, "LD_") || strings.HasPrefix(name, "CYBERBRAIN_") {
+		return "", hint.With(fmt.Errorf("%s is cyberbrain's or the sandbox's own, and cannot be passed as a secret", name), "export the value under another name")
 	}
 	return name, nil
 }

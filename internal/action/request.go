@@ -37,6 +37,9 @@ type Request struct {
 	Tool      string          `json:"tool,omitempty"`
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Limit     int             `json:"limit,omitempty"`
+	// Stdin and Files belong to a command given as words, which has no Code.
+	Stdin []byte `json:"stdin,omitempty"`
+	Files []File `json:"files,omitempty"`
 
 	Hosts     []string `json:"hosts,omitempty"`
 	Secrets   []string `json:"secrets,omitempty"`
@@ -46,6 +49,14 @@ type Request struct {
 	Interpreter string   `json:"interpreter,omitempty"`
 	Mounts      []Mount  `json:"mounts,omitempty"`
 	SearchPath  []string `json:"search_path,omitempty"`
+	GitName     string   `json:"git_name,omitempty"`
+	GitEmail    string   `json:"git_email,omitempty"`
+}
+
+// File is a file that a request depends on, by its hash.
+type File struct {
+	Path   string `json:"path"`
+	SHA256 string `json:"sha256"`
 }
 
 // Limits bound what an action may use. Sizes are in bytes.
@@ -62,6 +73,12 @@ type Limits struct {
 func DefaultLimits() Limits {
 	return Limits{Timeout: 30 * time.Second, Memory: 2 << 30, Processes: 256, Tmp: 1 << 30, FileSize: 4 << 30, Output: 1 << 20}
 }
+
+// The author of commits made in a sandbox, unless the policy names another.
+const (
+	GitName  = "cyberbrain"
+	GitEmail = "cyberbrain@localhost"
+)
 
 // Mount makes a host path visible in the sandbox, read-only and at the same
 // place. With Link set it is a symbolic link to that target, and shows nothing.
@@ -136,6 +153,11 @@ func (r *Request) Needs() []Kind {
 		needs = append(needs, AccessSecrets)
 	}
 	return needs
+}
+
+// Supplied lists the free text that whoever asked put in the request.
+func (r *Request) Supplied() []string {
+	return slices.Concat([]string{r.Code, r.CodeFile, r.Path, r.Content, r.URL, r.Tool, string(r.Arguments), string(r.Stdin)}, r.Args, r.Command, r.Hosts, r.MayChange)
 }
 
 // ReachesOut reports whether the request has hosts or secrets.

@@ -25,13 +25,13 @@ func readEnvFile(path string) (map[string]string, error) {
 		return nil, err
 	}
 	lines := slices.Collect(strings.Lines(string(src) + "\n"))
-	if _, ok := parseEnv(lines); ok {
+	if isEnv(lines) {
 		return expand(path, string(src))
 	}
 	// The library's message has no line number and quotes the file, secrets included.
 	good := len(lines) - 1
 	for ; good > 0; good-- {
-		if _, ok := parseEnv(lines[:good]); ok {
+		if isEnv(lines[:good]) {
 			break
 		}
 	}
@@ -39,14 +39,14 @@ func readEnvFile(path string) (map[string]string, error) {
 		"write NAME=value, close any open quote, or start a comment with #")
 }
 
-func parseEnv(lines []string) (map[string]string, bool) {
+func isEnv(lines []string) bool {
 	values, err := godotenv.Unmarshal(strings.Join(lines, ""))
 	for name := range values {
 		if name == "" || strings.ContainsAny(name, " \t") {
-			return nil, false
+			return false
 		}
 	}
-	return values, err == nil
+	return err == nil
 }
 
 var (

@@ -1,0 +1,198 @@
+package changes
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"maps"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"cyberbrain/internal/store"
+)
+
+var (
+	gitConfigs = []string{"config", "config.worktree"}
+	// gitMarkers make a folder of any name a git folder, or the common part of one.
+	gitMarkers = []string{"objects", "refs", "commondir"}
+)
+
+func mayBeGuarded(name string) bool {
+	return slices.Contains([]string{"config", "config.worktree", ".envrc"}, path.Base(name)) || strings.Contains(name, "hooks/")
+}
+
+// guard finds the changes that would make the host run code.
+type guard struct {
+	*Tracker
+	q           store.Querier
+	before, now tree
+	// guarded holds paths at and beneath which nothing may change.
+	guarded map[string]bool
+}
+
+// guard returns the state to which each offending path must return.
+func (t *Tracker) guard(q store.Querier, now tree, diffs []Diff, mayChange []string) map[string]State {
+	if len(diffs) == 0 {
+		return nil
+	}
+	g := &guard{t, q, t.seen, now, map[string]bool{}}
+	for _, e := range now {
+		if e.Kind == Folder && isGitDir(now, e.path) {
+			g.guardRepository(e.path)
+		}
+	}
+	for _, e := range t.seen {
+		if isRunOnEntry(e.path) {
+			g.add(e.path)
+		}
+	}
+	reverse := map[string]State{}
+	for _, d := range diffs {
+		switch {
+		case t.secrets.Given.In([]byte(d.Path)) && d.Before.Kind == Absent && t.secrets.Known.In([]byte(d.Path)):
+			reverse[d.Path] = d.Before // a name cannot be tracked without being kept
+		case withinAny(d.Path, mayChange):
+		case g.offends(d):
+			reverse[d.Path] = d.Before
+		case d.After.Kind == File && d.After.Mode&runsAsOwner != 0:
+			d.After.Mode &^= runsAsOwner
+			reverse[d.Path] = d.After
+		}
+	}
+	return reverse
+}
+
+// isRunOnEntry reports whether a tool runs this file, or those in this folder, unasked.
+func isRunOnEntry(name string) bool {
+	base := path.Base(name)
+	return strings.EqualFold(base, ".envrc") || base == ".husky"
+}
+
+func isGitDir(t tree, dir string) bool {
+	has := func(name string) bool { return t.at(path.Join(dir, name)).Kind != Absent }
+	return t.at(dir).Kind == Folder && (strings.EqualFold(path.Base(dir), ".git") || has("objects") && has("refs") || has("commondir"))
+}
+
+func (g *guard) offends(d Diff) bool {
+	switch {
+	case d.After.Kind == Folder && d.After.Keeping == Unreadable && d.Before.Kind == Absent:
+		return true // too deep to look into
+	case d.After.Kind == Absent && g.now.at(g.ownerOf(d.Path)).Kind != Folder:
+		return false // it went with its whole project
+	case d.After.Kind == Folder && (d.Before.Kind == Absent || d.Before.Kind == Folder):
+		return g.isGuarded(d.Path) && slices.Contains(gitMarkers, path.Base(d.Path))
+	case strings.EqualFold(path.Base(d.Path), ".envrc"):
+		return true
+	}
+	isSample := strings.HasSuffix(d.Path, ".sample") && path.Base(path.Dir(d.Path)) == "hooks"
+	return g.guarded[d.Path] || !isSample && g.isGuarded(d.Path)
+}
+
+func (g *guard) isGuarded(name string) bool { return g.guardedAncestor(name) != "" }
+
+// guardedAncestor returns the outermost guarded path at or above name, or "".
+func (g *guard) guardedAncestor(name string) (found string) {
+	for ; name != "."; name = path.Dir(name) {
+		if g.guarded[name] {
+			found = name
+		}
+	}
+	return found
+}
+
+// ownerOf is the folder whose deletion excuses that of a guarded path.
+func (g *guard) ownerOf(name string) string { return path.Dir(cmp.Or(g.guardedAncestor(name), name)) }
+
+// add guards a path and, where it is reached through links or holds some, what those lead to.
+func (g *guard) add(name string) {
+	if !filepath.IsLocal(name) || name == "." || g.guarded[name] || len(name) > maxPath {
+		return
+	}
+	g.guarded[name] = true
+	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
+		if g.before.at(dir).Kind == Link || g.now.at(dir).Kind == Link {
+			g.add(dir)
+		}
+	}
+	for _, e := range g.before.under(name) {
+		if e.Kind != Link {
+			continue
+		}
+		if target, err := g.recall(g.q, e.path, e.State); err == nil {
+			g.add(g.locate(path.Dir(e.path), string(target)))
+		}
+	}
+}
+
+// locate turns a path that a file in dir names into a path in the workspace.
+func (g *guard) locate(dir, name string) string {
+	if !path.IsAbs(name) {
+		return path.Join(dir, name)
+	}
+	local, _ := filepath.Rel(g.workspace, name)
+	return local
+}
+
+func (g *guard) guardRepository(dir string) {
+	hooks := path.Join(dir, "hooks")
+	g.add(hooks)
+	// Hooks and settings that lay here unchanged come alive if the folder became a repository.
+	dormant := slices.ContainsFunc(g.before.under(hooks), func(e entry) bool { return e.Kind != Folder && !strings.HasSuffix(e.path, ".sample") })
+	for _, base := range gitConfigs {
+		name := path.Join(dir, base)
+		before, now := g.before.at(name), g.now.at(name)
+		was, known := g.settings(name, before)
+		is, readable := g.settings(name, now)
+		if harmless := before == now || known && readable && slices.Equal(was, is); !harmless || before.Kind == Link {
+			g.add(name)
+		}
+		dormant = dormant || !known || len(was) > 0
+		for _, s := range was {
+			switch s.key {
+			case "core.hookspath":
+				g.add(g.locate(path.Dir(dir), s.plainValue()))
+			case "include.path", "includeif.*.path":
+				g.add(g.locate(dir, s.plainValue()))
+			}
+		}
+	}
+	for _, marker := range gitMarkers {
+		if name := path.Join(dir, marker); dormant && !isGitDir(g.before, dir) && g.before.at(name).Kind == Absent {
+			g.add(name)
+		}
+	}
+}
+
+// settings returns the risky settings in one state of a config, if it can be read.
+func (g *guard) settings(name string, s State) (risky []setting, known bool) {
+	if s.Kind == Absent || s.Kind == Folder {
+		return nil, true
+	}
+	content, err := g.recall(g.q, name, s)
+	return riskySettings(content, path.Dir(name)), err == nil && s.Kind == File
+}
+
+// takeBack returns paths to the states in reverse, and lists what it reversed.
+func (t *Tracker) takeBack(q store.Querier, id string, now tree, reverse map[string]State) (taken []Diff, err error) {
+	var work []Diff
+	for _, name := range slices.SortedFunc(maps.Keys(reverse), comparePaths) {
+		d := Diff{name, now.at(name), reverse[name]}
+		taken = append(taken, Diff{t.secrets.Known.Hide(name), d.After, d.Before})
+		if _, held := t.held[d.After.Sum]; !held && d.After.Keeping != Kept && d.After.Sum != d.Before.Sum {
+			// The old content is gone, so the most we can do is make the new inert.
+			if d.Before.Kind != Absent {
+				err = errors.Join(err, t.setAside(now, name))
+			}
+			continue
+		}
+		work = append(work, d)
+	}
+	return taken, errors.Join(err, t.restore(id, now, work, func(name string, s State) ([]byte, error) { return t.recall(q, name, s) }))
+}
+
+func (t *Tracker) setAside(now tree, name string) error {
+	t.openUp(now, name)
+	return errors.Join(t.dir.Rename(name, name+".taken-back-"+rand.Text()[:6]), t.lower())
+}
