@@ -28,18 +28,18 @@ linters:
             - { pkg: cyberbrain/internal/mcp }
             - { pkg: cyberbrain/internal/doctor }
         below-the-gate:
-          files: ["**/internal/{policy,approvals,sandbox,workspace,audit,store,action,settings,text,units,hint}/**"]
+          files: ["**/internal/{policy,approvals,sandbox,workspace,audit,store,action,settings,text,secrets,units,hint}/**"]
           deny:
             - { pkg: cyberbrain/internal/gate }
             - { pkg: cyberbrain/internal/model }
         the-base:
-          files: ["**/internal/{audit,store,action,settings,text,units,hint}/**"]
+          files: ["**/internal/{audit,store,action,settings,text,secrets,units,hint}/**"]
           deny:
             - { pkg: cyberbrain/internal/policy }
             - { pkg: cyberbrain/internal/approvals }
             - { pkg: cyberbrain/internal/workspace }
         below-the-audit:
-          files: ["**/internal/{store,action,settings,text,units,hint}/**"]
+          files: ["**/internal/{store,action,settings,text,secrets,units,hint}/**"]
           deny: [{ pkg: cyberbrain/internal/audit }]
         only-the-gate-uses-the-sandbox:
           files: ["**/internal/**", "!**/internal/{gate,sandbox}/**"]

@@ -33,7 +33,7 @@ cross:
 	GOOS=linux GOARCH=arm64 go build ./...
 
 bench: build
-	@scripts/setup.sh run
+	@scripts/setup.sh test
 	CGO_ENABLED=0 go build -o bin/bench ./scripts/bench
 	@scripts/as-user.sh bin/bench $(ONLY)
 

@@ -30,6 +30,11 @@ for purpose in "$@"; do
   case $purpose in
   test)
     need 'command -v setpriv' util-linux apk:setpriv
+    need 'command -v git' git
+    need 'command -v curl' curl
+    need 'test -d /etc/ssl/certs' ca-certificates
+    need 'python3 -m pip --version' python3-pip pacman:python-pip apk:py3-pip
+    need 'python3 -m venv --help' python3-venv
     ;;
   race) need 'echo "#include <stdlib.h>" | gcc -E -' 'gcc libc6-dev' dnf:gcc pacman:gcc zypper:gcc apk:build-base ;;
   esac

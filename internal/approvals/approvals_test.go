@@ -46,7 +46,7 @@ func TestOneDecisionWinsARace(t *testing.T) {
 			approved.Add(int32(i % 2))
 		})
 	}
-	require.NoError(t, process.Wait(t.Context(), r, true))
+	require.NoError(t, process.Wait(t.Context(), r, nil))
 	deciders.Wait()
 	assert.EqualValues(t, 1, won.Load())
 	assert.Equal(t, approved.Load() == 1, r.Status.Permits())

@@ -1,7 +1,9 @@
 package approvals
 
 import (
+	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"cyberbrain/internal/hint"
@@ -16,6 +18,8 @@ type Decision struct {
 	Reason string
 	// For also grants the same request for this long, if it is not zero.
 	For time.Duration
+	// Rest also grants what the same process goes on to ask in the same workspace.
+	Rest bool
 }
 
 // Decidable says why the request cannot be approved or denied, if it cannot.
@@ -73,9 +77,26 @@ func Decide(db *store.DB, id string, d Decision) (*Grant, error) {
 func (r *Record) extend(tx store.Querier, d Decision) (*Grant, error) {
 	// An approval is only as good as the stored text that the person was shown.
 	request, err := r.Request(tx)
-	if err != nil || d.For == 0 {
+	if err != nil || d.For == 0 && !d.Rest {
 		return nil, err
+	}
+	if d.Rest {
+		if !r.HasRest() {
+			return nil, hint.With(fmt.Errorf("--rest is for a request from run or mcp, and %s is from %s", store.ShortID(r.ID), r.Origin), "approve it without --rest")
+		}
+		grant := newGrant(fmt.Sprintf("the rest of what this %s asks in %s, but for hosts, secrets and may_change",
+			map[bool]string{true: "mcp process", false: "run"}[r.Origin == "mcp"], cmp.Or(r.Workspace, "no workspace")), r.Origin, d.By, min(cmp.Or(d.For, MaxRest), MaxRest))
+		grant.process, grant.workspace = r.Process, r.Workspace
+		return grant, grant.insert(tx, nil)
 	}
 	grant := newGrant(fmt.Sprintf("%s: %s", r.Action, r.Resource), r.Origin, d.By, d.For)
 	return grant, grant.insert(tx, []Covered{{Step: r.Step, Request: request}})
 }
+
+// MaxRest is the longest that approving the rest lasts.
+const MaxRest = time.Hour
+
+// HasRest reports whether the request comes from one run or one mcp client.
+func (r *Record) HasRest() bool { return r.fromRoadmap() || r.Origin == "mcp" }
+
+func (r *Record) fromRoadmap() bool { return strings.HasPrefix(r.Origin, "roadmap:") }

@@ -126,8 +126,11 @@ func end(tx store.Querier, id, why string) (bool, error) {
 }
 
 // UseGrant decides r by a grant that covers it, if there is one. It stores nothing.
-func (r *Record) UseGrant(q store.Querier) (bool, error) {
+func (r *Record) UseGrant(q store.Querier, request *action.Request) (bool, error) {
 	found, err := grants(q, `JOIN granted ON id = grant_id WHERE digest = ?2 AND `+liveGrant+` LIMIT 1`, store.Now(), r.Grantable)
+	if err == nil && len(found) == 0 && r.Process != "" && !request.ReachesOut() && len(request.MayChange) == 0 {
+		found, err = grants(q, `WHERE process = ?2 AND workspace = ?3 AND `+liveGrant+` LIMIT 1`, store.Now(), r.Process, r.Workspace)
+	}
 	if err != nil || len(found) == 0 {
 		return false, err
 	}
@@ -169,4 +172,34 @@ func (r *Record) NearGrant(q store.Querier, request *action.Request) (string, er
 	}
 	fields, err := action.Differences(before, after.Body)
 	return fmt.Sprintf("differs from %s in: %s", name, text.Join(fields)), err
+}
+
+// Lapse ends the grants with hosts or secrets whose workspace the request has
+// changed, unless it belongs to the same roadmap or is one that they cover.
+// Otherwise an agent could edit a script that a trusted job will run.
+func Lapse(tx store.Querier, r *Record) error {
+	trusted, err := grants(tx, `WHERE process = '' AND trusted AND `+liveGrant+`
+		AND NOT EXISTS (SELECT 1 FROM granted WHERE digest = ?2 AND grant_id = id)`, store.Now(), r.Grantable)
+	if err != nil {
+		return err
+	}
+	for _, g := range trusted {
+		if r.fromRoadmap() && g.origin == r.Origin {
+			continue
+		}
+		workspaces, err := store.All(tx, store.Column[string], `SELECT DISTINCT workspace FROM granted WHERE origin = ? AND grant_id = ?`, g.origin, g.ID)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(workspaces, func(w string) bool { return action.Overlap(w, r.Workspace) }) {
+			continue
+		}
+		if _, err := end(tx, g.ID, fmt.Sprintf("lapsed when %s changed its workspace, in change %s", r.Origin, store.ShortID(r.ID))); err != nil {
+			return err
+		}
+		if err := audit.Append(tx, "grant.lapsed", r.ID, audit.Data{"grant": g.ID}); err != nil {
+			return err
+		}
+	}
+	return nil
 }

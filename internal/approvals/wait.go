@@ -10,6 +10,7 @@ import (
 	"github.com/gofrs/flock"
 	"github.com/google/uuid"
 
+	"cyberbrain/internal/action"
 	"cyberbrain/internal/store"
 )
 
@@ -103,8 +104,9 @@ func (p *Process) relay() {
 }
 
 // Wait returns once the pending request r is decided, has expired or ctx has
-// ended, with r updated. With mayGrant, a grant given meanwhile decides it too.
-func (p *Process) Wait(ctx context.Context, r *Record, mayGrant bool) error {
+// ended, with r updated. If grantable is set, a grant for it that is given
+// meanwhile decides it too.
+func (p *Process) Wait(ctx context.Context, r *Record, grantable *action.Request) error {
 	for {
 		rung, interval := p.nextRing()
 		current, err := Get(p.db, r.ID)
@@ -119,8 +121,8 @@ func (p *Process) Wait(ctx context.Context, r *Record, mayGrant bool) error {
 			r.Status, r.Reason = Cancelled, "interrupted while it waited"
 		case r.overdue():
 			r.Status, r.Reason = Expired, "nobody decided in time"
-		case mayGrant:
-			if _, err := r.UseGrant(p.db); err != nil {
+		case grantable != nil:
+			if _, err := r.UseGrant(p.db, grantable); err != nil {
 				return err
 			}
 		}

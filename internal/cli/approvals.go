@@ -16,7 +16,7 @@ import (
 
 func newApprovals(a *app) *cobra.Command {
 	return group("approvals", "See and decide requests, and manage grants",
-		newPending(a), newShow(a), newDecide(a, true), newDecide(a, false), newHistory(a), newGrant(a), newGrants(a), newRevoke(a))
+		newPending(a), newWatch(a), newShow(a), newDecide(a, true), newDecide(a, false), newHistory(a), newGrant(a), newGrants(a), newRevoke(a))
 }
 
 // lister finishes a command that lists things from the store.
@@ -48,8 +48,10 @@ func newPending(a *app) *cobra.Command {
 }
 
 // source says briefly where a request came from.
-func source(r approvals.Record) string {
-	return strings.TrimSuffix(strings.TrimPrefix(r.Origin, "roadmap:")+"/"+r.Step, "/")
+func source(r approvals.Record) string { return from(r.Origin, r.Step) }
+
+func from(origin, step string) string {
+	return strings.TrimSuffix(strings.TrimPrefix(origin, "roadmap:")+"/"+step, "/")
 }
 
 func newHistory(a *app) *cobra.Command {

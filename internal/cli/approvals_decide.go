@@ -25,14 +25,19 @@ func newDecide(a *app, approve bool) *cobra.Command {
 			Short: "Approve requests, each to run once",
 			Long:  "Approve requests, each to run once and exactly as 'approvals show' prints it.\nAny unique start of an id will do.",
 			Example: `  cyberbrain approvals approve 1a2b
-  cyberbrain approvals approve 1a2b --for 1h    # and the same request again, for an hour`,
+  cyberbrain approvals approve 1a2b --for 1h    # and the same request again, for an hour
+  cyberbrain approvals approve 1a2b --rest      # and what that run goes on to ask in that workspace`,
 		}
 		durationFlag(cmd, &o.For, "for", "", "also grant the same request for this long, or 'forever'", parseGrantLength)
+		cmd.Flags().BoolVar(&o.Rest, "rest", false, "also approve what that run or mcp process goes on to ask in that workspace, for an hour at most; hosts, secrets and may_change still ask")
 	}
 	cmd.Args, cmd.ValidArgsFunction = arguments, a.completer(a.pendingIDs)
 	cmd.Flags().StringVar(&o.Reason, "reason", "", "`why`, for the record")
 	cmd.Flags().BoolVar(&o.noPersist, "no-persist", false, "only check that it could be decided; store nothing")
 	return a.command(cmd, func(ids []string) error {
+		if o.Rest && o.For > approvals.MaxRest {
+			return usage("--rest lasts an hour at most")
+		}
 		if err := a.openExisting(); err != nil {
 			return err
 		}

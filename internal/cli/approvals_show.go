@@ -86,6 +86,9 @@ func printFacts(w io.Writer, facts []action.Fact) {
 func printCoverage(w io.Writer, request *action.Request) {
 	if request.Workspace != "" {
 		sayTo(w, "The digest covers all of the above. It does not cover the rest of the workspace, which code can read, import and change.")
+		if request.Writes() {
+			sayTo(w, "Changes there can be undone, except to files over 64 MiB or holding a secret: those are tracked, not kept.")
+		}
 	} else {
 		sayTo(w, "The digest covers all of the above. It does not cover the system's own programs; there is no workspace.")
 	}

@@ -3,15 +3,11 @@
 package cli
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
-	"time"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
@@ -52,12 +48,16 @@ type app struct {
 	gate     *gate.Gate
 	// started is set once the arguments have been accepted.
 	started bool
+	// failureCode is the exit code of an error.
+	failureCode int
+	// signalled is set by interruptible.
+	signalled atomic.Bool
 }
 
 // Main runs one command and returns its exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	out := &checkedWriter{w: stdout}
-	a := &app{stdin: stdin, stdout: out, stderr: stderr}
+	a := &app{stdin: stdin, stdout: out, stderr: stderr, failureCode: exitFailed}
 	defer a.close()
 	root := newRoot(a)
 	root.SetArgs(args)
@@ -81,13 +81,16 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 		a.report(err)
 		return exitUsage
 	}
-	a.report(err)
-	return exitFailed
+	if a.report(err); a.interrupted() {
+		return exitInterrupted
+	}
+	return a.failureCode
 }
 
 func newRoot(a *app) *cobra.Command {
 	root := group("cyberbrain", "Let scripts and AI agents work on your machine while you stay in charge",
-		newPlan(a), newRun(a), newStatus(a), newLogs(a), newApprovals(a), newAudit(a), newWorkspace(a), newDoctor(a), newVersion(a))
+		newPlan(a), newRun(a), newExec(a), newStatus(a), newLogs(a), newApprovals(a), newChanges(a), newPolicy(a), newAudit(a),
+		newWorkspace(a), newDoctor(a), newVersion(a))
 	root.Long = `Let scripts and AI agents work on your machine while you stay in charge.
 
 Every action passes one gate: scope, policy, your approval, a Bubblewrap
@@ -227,8 +230,9 @@ func (a *app) use(db *store.DB, err error) error {
 		return err
 	}
 	if a.gate = gate.New(a.settings, db); db != nil {
-		if err := a.gate.Recover(); err != nil {
-			a.warn(fmt.Errorf("could not tidy up after a crash: %w", err))
+		a.gate.Warn = a.warn
+		if err := a.gate.Tidy(); err != nil {
+			a.warn(fmt.Errorf("could not tidy the store: %w", err))
 		}
 	}
 	return nil
@@ -241,19 +245,4 @@ func (a *app) close() {
 	if a.gate.Close(); a.gate.DB != nil {
 		a.gate.DB.Close()
 	}
-}
-
-// interruptible returns a context that ends on a signal, for a command that has
-// work to stop and record. A second signal kills the process as usual.
-func interruptible() (context.Context, context.CancelFunc) {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	// A closed pipe must fail a write, and not kill us in the middle of a step.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	ctx, stop := signal.NotifyContext(context.Background(), signals...)
-	// Supervisors such as timeout(1) send their signal twice in a row.
-	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
-	return ctx, stop
 }

@@ -8,6 +8,7 @@ import (
 	"cyberbrain/internal/settings"
 	"cyberbrain/internal/store"
 	"cyberbrain/internal/text"
+	"cyberbrain/internal/workspace/changes"
 )
 
 func completeFlag(cmd *cobra.Command, name string, complete cobra.CompletionFunc) {
@@ -59,6 +60,14 @@ func (a *app) grantIDs(*cobra.Command) (options []string) {
 	grants, _ := fromStore(a, approvals.Grants)
 	for _, g := range grants {
 		options = append(options, option(store.ShortID(g.ID), g.Covers))
+	}
+	return options
+}
+
+func (a *app) changeIDs(*cobra.Command) (options []string) {
+	all, _ := fromStore(a, func(db *store.DB) ([]changes.Record, error) { return changes.List(db) })
+	for _, c := range all[:min(len(all), 50)] {
+		options = append(options, option(store.ShortID(c.ID), c.What))
 	}
 	return options
 }

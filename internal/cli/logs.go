@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"cyberbrain/internal/approvals"
+	"cyberbrain/internal/gate"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/roadmap"
 	"cyberbrain/internal/store"
@@ -21,8 +22,7 @@ type logsOptions struct {
 
 type logEntry struct {
 	approvals.Record
-	Stdout string `json:"stdout"`
-	Stderr string `json:"stderr"`
+	gate.Output
 }
 
 func newLogs(a *app) *cobra.Command {
@@ -55,11 +55,11 @@ func (o *logsOptions) run(a *app) error {
 		if err != nil {
 			return err
 		}
-		stdout, stderr, err := a.gate.Output(id)
+		output, err := a.gate.Output(id)
 		if err != nil {
 			return err
 		}
-		if entry := (logEntry{record, string(stdout), string(stderr)}); o.asJSON {
+		if entry := (logEntry{record, output}); o.asJSON {
 			entries = append(entries, entry)
 		} else {
 			entry.print(a)
@@ -95,6 +95,9 @@ func (o *logsOptions) requests(a *app) ([]string, error) {
 
 func (e logEntry) print(a *app) {
 	a.say("[%s] %s, request %s: %s", e.Step, clock(e.CreatedAt), store.ShortID(e.ID), outcome(e.Record))
+	if e.Dropped {
+		a.say("[%s] its output was dropped after retention_days", e.Step)
+	}
 	var screen console
 	for _, output := range []string{e.Stdout, e.Stderr} {
 		stream := screen.stream(a.stdout, e.Step+" | ")

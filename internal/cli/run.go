@@ -12,6 +12,7 @@ import (
 	"cyberbrain/internal/approvals"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/roadmap"
+	"cyberbrain/internal/workspace/changes"
 )
 
 type runOptions struct {
@@ -53,7 +54,7 @@ func (o *runOptions) run(a *app) error {
 	if o.dryRun {
 		return o.forecast(a)
 	}
-	ctx, stop := interruptible()
+	ctx, stop := a.interruptible()
 	defer stop()
 	view := newRunView(a, o)
 	err := o.openStore(a)
@@ -71,10 +72,6 @@ func (o *runOptions) run(a *app) error {
 		if err := a.printJSON(runReport(o.id, summary, err)); err != nil {
 			return err
 		}
-	}
-	if err != nil && ctx.Err() != nil {
-		a.report(err)
-		return exitCode(exitInterrupted)
 	}
 	return err
 }
@@ -126,6 +123,8 @@ type stepReport struct {
 	Result    approvals.Outcome `json:"result,omitempty"`
 	ExitCode  *int              `json:"exit_code,omitempty"`
 	Seconds   float64           `json:"seconds,omitempty"`
+	Files     *changes.Counts   `json:"files,omitempty"`
+	Blocked   []string          `json:"blocked_hosts,omitempty"`
 	Error     string            `json:"error,omitempty"`
 }
 
@@ -138,6 +137,9 @@ func runReport(id string, s *roadmap.Summary, err error) any {
 		step := stepReport{ID: outcome.Step.ID, Status: outcome.Status, Skipped: outcome.Skipped, Error: message(outcome.Err)}
 		if r := outcome.Result; r != nil {
 			step.RequestID, step.Result, step.ExitCode, step.Seconds = r.ID, r.Outcome, r.ExitCode, r.Elapsed.Seconds()
+			if step.Blocked = r.Blocked; r.Change != nil {
+				step.Files = new(r.Change.Counts())
+			}
 		}
 		steps = append(steps, step)
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"cyberbrain/internal/approvals"
+	"cyberbrain/internal/gate"
 	"cyberbrain/internal/roadmap"
 	"cyberbrain/internal/store"
 	"cyberbrain/internal/text"
@@ -87,15 +88,30 @@ func (v *runView) Ended(o roadmap.Outcome) {
 			s.flush()
 		}
 	}
-	if o.Err != nil {
-		v.console.print(v.stderr, v.problem("error", o.Err))
+	if o.Err == nil {
+		v.line("[%s] done in %s%s", o.Step.ID, units.Duration(max(o.Result.Elapsed, time.Millisecond)), aftermath(o.Result))
 		return
 	}
-	remark := ""
-	if o.Result.LimitHit != "" {
-		remark = "; a part of it " + o.Result.LimitHit
+	if o.Result != nil && o.Result.Ran() {
+		v.line("[%s] %s after %s%s", o.Step.ID, o.Result.Outcome, units.Duration(o.Result.Elapsed), aftermath(o.Result))
 	}
-	v.line("[%s] done in %s%s", o.Step.ID, units.Duration(max(o.Result.Elapsed, time.Millisecond)), remark)
+	v.console.print(v.stderr, v.problem("error", o.Err))
+}
+
+// aftermath says what an action changed and ran into, each part after "; ".
+func aftermath(r *gate.Result) (parts string) {
+	if r.Change != nil {
+		if parts += "; files: " + r.Change.Counts().String(); !r.Change.Empty() {
+			parts += " (change " + store.ShortID(r.ID) + ")"
+		}
+	}
+	if r.Err == nil && len(r.Blocked) > 0 {
+		parts += "; blocked: " + text.Join(r.Blocked)
+	}
+	if r.Err == nil && r.LimitHit != "" {
+		parts += "; a part of it " + r.LimitHit
+	}
+	return parts
 }
 
 func (v *runView) Warn(err error) { v.console.print(v.stderr, v.problem("warning", err)) }

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"cyberbrain/internal/approvals"
 	"cyberbrain/internal/audit"
@@ -93,7 +94,11 @@ func (e *exam) database() Check {
 }
 
 func (e *exam) retention() Check {
-	return found(Pass, "requests, outputs and the audit are kept until you delete the store")
+	p, err := e.gate.Policy()
+	if err != nil {
+		return found(Warn, "nothing is dropped while the policy is broken")
+	}
+	return found(Pass, "outputs and snapshots are dropped after %g day(s), by the next command; requests and the audit stay", p.Retention.Hours()/24)
 }
 
 func (e *exam) policyMode() Check {
@@ -101,7 +106,10 @@ func (e *exam) policyMode() Check {
 	if err != nil {
 		return faulty(Fail, err)
 	}
-	return found(Pass, "%s: read_file and audit_log are allowed, and all else asks", p.Mode)
+	if doubts := p.Doubts(); len(doubts) > 0 {
+		return found(Warn, "%s, %d rule(s); %s", p.Mode, len(p.Rules), strings.Join(doubts, "; "))
+	}
+	return found(Pass, "%s, %d rule(s); with no matching rule, %s", p.Mode, len(p.Rules), p.Fallback())
 }
 
 func (e *exam) pendingApprovals() Check {

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,18 +27,23 @@ func Unavailable(kind action.Kind, err error) error {
 
 // getApproval returns nil only if the policy, a grant or a person allows the request.
 func (t *task) getApproval(ctx context.Context) error {
-	if err := t.checkFiles(); err != nil {
+	if err := cmp.Or(t.checkSecrets(), t.checkFiles()); err != nil {
 		return err
 	}
 	if t.backend.Command != nil {
 		t.launcher.Warm(sandbox.ProfileOf(t.request))
 	}
-	if err := t.findPermission(); err != nil {
+	process, err := t.self()
+	if err == nil {
+		t.result.Process = process.ID
+		err = t.findPermission()
+	}
+	if err != nil {
 		return Unavailable(t.request.Action, err)
 	}
 	r := &t.result.Record
 	if r.Status == approvals.Pending {
-		if err := t.ask(ctx); err != nil {
+		if err := t.ask(ctx, process); err != nil {
 			return err
 		}
 	}
@@ -87,7 +93,7 @@ func (t *task) findPermission() error {
 	case t.decision.Effect == policy.Allow:
 		r.Status, r.DecidedBy, r.Reason = approvals.Allowed, "policy", t.decision.Cause
 	case t.DB != nil:
-		granted, err := r.UseGrant(t.DB)
+		granted, err := r.UseGrant(t.DB, t.request)
 		if err == nil && !granted {
 			r.Note, err = r.NearGrant(t.DB, t.request)
 		}
@@ -97,7 +103,7 @@ func (t *task) findPermission() error {
 }
 
 // ask puts the request to a person, and waits.
-func (t *task) ask(ctx context.Context) error {
+func (t *task) ask(ctx context.Context, process *approvals.Process) error {
 	r := &t.result.Record
 	if err := t.checkSandbox(); err != nil {
 		return err
@@ -107,14 +113,15 @@ func (t *task) ask(ctx context.Context) error {
 		return nil
 	}
 	r.ExpiresAt.Time = time.Now().Add(min(t.call.ApprovalTimeout, 365*units.Day))
-	process, err := t.self()
-	if err == nil {
-		err = t.write(func(store.Querier) error { return nil })
+	grantable := t.request
+	if t.call.MustAsk != "" {
+		grantable = nil
 	}
+	err := t.write(func(store.Querier) error { return nil })
 	if err == nil {
 		t.call.Observer.Asked(*r)
 		t.call.Observer.Idle()
-		err = process.Wait(ctx, r, t.call.MustAsk == "")
+		err = process.Wait(ctx, r, grantable)
 	}
 	if err != nil {
 		return Unavailable(r.Action, err)
@@ -124,15 +131,13 @@ func (t *task) ask(ctx context.Context) error {
 
 // write runs fn in a transaction that first stores the request, if none has yet.
 func (t *task) write(fn func(tx store.Querier) error) error {
-	process, err := t.self()
-	if err != nil {
-		return err
-	}
-	t.result.Process = process.ID
-	err = t.DB.Write(func(tx store.Querier) error {
+	err := t.DB.Write(func(tx store.Querier) error {
 		if !t.stored {
-			judged := audit.Data{"scopes": t.call.Scopes.Flag(), "policy_effect": t.decision.Effect.String(), "policy_cause": t.decision.Cause}
-			if err := approvals.Create(tx, &t.result.Record, t.sealed.Body, judged); err != nil {
+			judged, err := t.judgement(tx)
+			if err == nil {
+				err = approvals.Create(tx, &t.result.Record, t.sealed.Body, judged)
+			}
+			if err != nil {
 				return err
 			}
 		}
@@ -140,4 +145,16 @@ func (t *task) write(fn func(tx store.Querier) error) error {
 	})
 	t.stored = t.stored || err == nil
 	return err
+}
+
+// judgement is what the audit says of scope and policy. It names the policy's
+// text by its digest, and keeps that text.
+func (t *task) judgement(tx store.Querier) (audit.Data, error) {
+	judged := audit.Data{"scopes": t.call.Scopes.Flag(), "policy_effect": t.decision.Effect.String(), "policy_cause": t.decision.Cause}
+	if t.policy == nil || t.policy.Source == nil {
+		return judged, nil
+	}
+	digest := store.Digest(t.policy.Source)
+	judged["policy_sha256"] = digest
+	return judged, store.PutDocument(tx, digest, t.policy.Source)
 }

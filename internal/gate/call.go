@@ -9,6 +9,7 @@ import (
 	"cyberbrain/internal/approvals"
 	"cyberbrain/internal/policy"
 	"cyberbrain/internal/store"
+	"cyberbrain/internal/workspace/changes"
 )
 
 // Call is what a door asks of the gate.
@@ -16,6 +17,9 @@ type Call struct {
 	Identity string
 	Scopes   policy.Scopes
 	Payload  action.Payload
+	// Argv, if set, is what an execute_shell payload with no code runs, with Stdin as its input.
+	Argv  []string
+	Stdin []byte
 	// Origin and Step say where the call came from, such as "roadmap:demo" and "s1".
 	Origin, Step string
 	// MustAsk, if set, is why a person decides even under a grant or an allow rule.
@@ -64,7 +68,11 @@ type Result struct {
 	Stdout, Stderr []byte
 	// LimitHit names a limit that the action hit, or probably did.
 	LimitHit string
-	Elapsed  time.Duration
+	// Blocked names the hosts that it tried and could not reach.
+	Blocked []string
+	// Change is what it did to its workspace; nil if it could not write, or that is unknown.
+	Change  *changes.Change
+	Elapsed time.Duration
 }
 
 // Ran reports whether the action started.

@@ -4,15 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"slices"
 
 	"cyberbrain/internal/approvals"
-	"cyberbrain/internal/gate/backend"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/policy"
 	"cyberbrain/internal/sandbox"
 	"cyberbrain/internal/store"
-	"cyberbrain/internal/units"
+	"cyberbrain/internal/workspace/changes"
 )
 
 // execute waits for the request's turn, spends its approval and runs it.
@@ -21,6 +20,9 @@ func (t *task) execute(ctx context.Context) error {
 		return err
 	}
 	if err := t.checkAgain(); err != nil {
+		return err
+	}
+	if err := t.snapshot(ctx); err != nil {
 		return err
 	}
 	var box *sandbox.Box
@@ -34,23 +36,17 @@ func (t *task) execute(ctx context.Context) error {
 	if err := t.spend(ctx); err != nil {
 		return err
 	}
-
 	t.call.Observer.Started(t.result.Record)
-	t.stdout, t.stderr = newCapture(t.call.Stdout), newCapture(t.call.Stderr)
-	started := time.Now()
-	defer func() { t.result.Elapsed = time.Since(started) }()
-	t.result.Outcome = approvals.Failed
-	if box != nil {
-		return t.runInSandbox(ctx, box)
-	}
-	return t.backend.Run(ctx, backend.Job{Request: t.request, Stdout: t.stdout, Store: t.DB})
+	return t.review(t.run(ctx, box))
 }
 
 func (t *task) awaitTurn(ctx context.Context) (err error) {
+	t.turn = &turn{end: func() {}}
 	if t.request.Workspace != "" {
-		t.endTurn, err = t.turns.Take(ctx, t.request.Workspace, t.call.Observer.Idle)
+		t.turn, err = t.takeTurn(ctx, t.request.Workspace, t.call.Observer.Idle)
 	}
 	if err == nil {
+		t.secrets = t.guardedValues(t.request.Secrets, t.turn.secretNames)
 		err = t.call.Observer.Ready(ctx)
 	}
 	if ctx.Err() != nil {
@@ -79,7 +75,12 @@ func (t *task) checkAgain() (err error) {
 		if err == nil && now != approved {
 			err = hint.With(fmt.Errorf("workspace %s now leads to %s, which was not approved", approved, now), "check the folder, then run it again")
 		}
-		return err
+		if err != nil {
+			return err
+		}
+	}
+	if t.backend.Recheck != nil {
+		return t.backend.Recheck(t.request)
 	}
 	return nil
 }
@@ -93,6 +94,11 @@ func (t *task) spend(ctx context.Context) error {
 		if err := approvals.Spend(tx, &t.result.Record, t.sealed.Digest); err != nil {
 			return err
 		}
+		if t.tracker != nil {
+			if err := changes.Begin(tx, t.request.Workspace, t.result.ID, secretNames(nil, slices.Concat(t.turn.secretNames, t.request.Secrets)...)); err != nil {
+				return err
+			}
+		}
 		return t.call.Observer.Starting(tx, t.result.ID)
 	})
 	switch {
@@ -102,33 +108,4 @@ func (t *task) spend(ctx context.Context) error {
 		return Unavailable(t.request.Action, err)
 	}
 	return nil
-}
-
-func (t *task) runInSandbox(ctx context.Context, box *sandbox.Box) error {
-	r := t.request
-	command := t.backend.Command(r)
-	command.Stdout, command.Stderr, command.Timeout, command.SearchPath = t.stdout, t.stderr, r.Limits.Timeout, r.SearchPath
-	exit, err := box.Run(ctx, command)
-	if err != nil {
-		t.result.Outcome = approvals.NotRun
-		return err
-	}
-	t.result.LimitHit = exit.Limit
-	switch {
-	case exit.Killed != nil && ctx.Err() != nil:
-		t.result.Outcome = approvals.Stopped
-		return hint.With(errors.New("it was interrupted, and all its processes were stopped"), "check what it left half done, then run it again")
-	case exit.Killed != nil:
-		t.result.Outcome = approvals.TimedOut
-		return hint.With(fmt.Errorf("it timed out at the limit of %s%s", units.Duration(r.Limits.Timeout), aside(exit.Limit)),
-			"if it needs longer, raise timeout_seconds in its payload")
-	}
-	t.result.ExitCode = &exit.Code
-	switch {
-	case exit.Code == 0:
-		return nil
-	case exit.Limit != "":
-		return hint.With(fmt.Errorf("exit code %d: it %s", exit.Code, exit.Limit), "make it use less; memory can be raised with 'memory' in its payload")
-	}
-	return fmt.Errorf("exit code %d", exit.Code)
 }

@@ -22,6 +22,8 @@ type Gate struct {
 	// DB is nil if there is no store yet; then only Preview and Probe work.
 	DB         *store.DB
 	Workspaces *workspace.Rule
+	// Warn, if set, hears of what was put right after a crash.
+	Warn func(error)
 
 	launcher *sandbox.Launcher
 	turns    *workspace.Turns

@@ -272,7 +272,7 @@ func TestOneGrantCoversManyRunsUntilItEnds(t *testing.T) {
 	for range 20 {
 		result := s.Do(t.Context(), s.Call(payload))
 		require.NoError(t, result.Err)
-		assert.Equal(t, []string{"requested", "granted", "started", "finished"}, s.Events(result.ID))
+		assert.Equal(t, []string{"requested", "granted", "started", "changed", "finished"}, s.Events(result.ID))
 	}
 	unscoped := s.Call(payload)
 	unscoped.Scopes = nil

@@ -2,7 +2,6 @@ package gate
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 
 	"github.com/google/uuid"
@@ -12,7 +11,9 @@ import (
 	"cyberbrain/internal/gate/backend"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/policy"
+	"cyberbrain/internal/sandbox/egress"
 	"cyberbrain/internal/store"
+	"cyberbrain/internal/workspace/changes"
 )
 
 // task is one call on its way through the gate.
@@ -29,22 +30,27 @@ type task struct {
 	// stored is set once the request has its row.
 	stored         bool
 	stdout, stderr *capture
-	// endTurn is set while the task holds its workspace.
-	endTurn func()
+	// These are set as the task comes to need them.
+	turn    *turn
+	secrets changes.Secrets
+	tracker *changes.Tracker
+	filter  *egress.Filter
 }
 
 func (g *Gate) newTask(call Call) *task {
 	if call.Observer == nil {
 		call.Observer = Unobserved{}
 	}
-	t := &task{Gate: g, call: call, request: &action.Request{Identity: call.Identity}}
+	t := &task{Gate: g, call: call, request: &action.Request{Identity: call.Identity, Command: call.Argv, Stdin: call.Stdin}}
 	t.result.Request = t.request
 	t.result.Record = approvals.Record{ID: uuid.NewString(), Identity: call.Identity, Origin: call.Origin, Step: call.Step, CreatedAt: store.Now()}
 	return t
 }
 
 // Policy reads the policy as it is now.
-func (g *Gate) Policy() (*policy.Policy, error) { return policy.Default(), nil }
+func (g *Gate) Policy() (*policy.Policy, error) {
+	return policy.Load(g.Settings.PolicyFile(), g.Workspaces.Locate)
+}
 
 // checkScope reads the payload, and refuses an identity that may not ask for it.
 func (t *task) checkScope() (err error) {
@@ -56,7 +62,9 @@ func (t *task) checkScope() (err error) {
 	if err := t.call.Scopes.Check(r.Identity, r.Needs()...); err != nil {
 		return err
 	}
-	t.backend, err = backend.For(r.Action)
+	if t.backend, err = backend.For(r.Action); t.call.Argv != nil {
+		t.backend = backend.Argv()
+	}
 	return cmp.Or(err, malformed)
 }
 
@@ -79,42 +87,6 @@ func (t *task) decide() error {
 		return hint.With(fmt.Errorf("Policy denies action '%s': %s", t.request.Action, t.decision.Cause), "see the rules with: cyberbrain policy show")
 	}
 	return nil
-}
-
-// complete fills in all that the payload leaves to the machine, so that the
-// digest covers it and the person sees it.
-func (t *task) complete() error {
-	r := t.request
-	if r.ReachesOut() {
-		return hint.With(errors.New("this version of cyberbrain gives a step no hosts or secrets"), "remove them from the payload")
-	}
-	if r.Workspace != "" {
-		resolved, err := t.Workspaces.Resolve(r.Workspace)
-		if err != nil {
-			return &action.FieldError{Key: "workspace", Err: err}
-		}
-		r.Workspace = resolved
-	}
-	if !r.Action.StartsProcess() {
-		return t.backend.Prepare(r, nil)
-	}
-	if _, err := t.launcher.Bwrap(); err != nil {
-		return err
-	}
-	limits := action.DefaultLimits()
-	limits.Timeout, limits.Memory = cmp.Or(r.Limits.Timeout, limits.Timeout), cmp.Or(r.Limits.Memory, limits.Memory)
-	r.Limits = limits
-	machine := &backend.Machine{Python: t.Settings.Python, Plan: t.launcher.System()}
-	if err := t.backend.Prepare(r, machine); err != nil {
-		return err
-	}
-	r.Mounts = machine.Plan.Extra()
-	for _, private := range t.Workspaces.Private() {
-		if folder := machine.Plan.Exposing(private); folder != "" {
-			return hint.With(fmt.Errorf("the sandbox can read %s, which holds cyberbrain's own %s", folder, private), "keep the data directory somewhere else")
-		}
-	}
-	return machine.Plan.Check()
 }
 
 // seal hashes the request, and describes it in the record.
@@ -148,8 +120,11 @@ func (g *Gate) preview(call Call, imminent bool) Preview {
 	if err == nil {
 		err = t.checkPolicy()
 	}
+	if err == nil && t.leaks() {
+		err = t.checkSecrets()
+	}
 	if err == nil && imminent {
-		err = cmp.Or(t.checkFiles(), t.checkSandbox())
+		err = cmp.Or(t.checkSecrets(), t.checkFiles(), t.checkSandbox())
 	}
 	if err == nil {
 		err = t.findPermission()

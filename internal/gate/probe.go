@@ -51,8 +51,7 @@ func (g *Gate) probe(ctx context.Context, kind action.Kind, code string) (Probe,
 	}
 	p.Bwrap, _ = g.launcher.Bwrap()
 	p.Bounds = box.Bounds()
-	t.stdout, t.stderr = newCapture(nil), newCapture(nil)
-	if err := t.runInSandbox(ctx, box); err != nil {
+	if err := t.run(ctx, box); err != nil {
 		return p, fmt.Errorf("%s failed in the sandbox: %w%s", t.request.Interpreter, err, aside(strings.TrimSpace(string(t.stderr.kept()))))
 	}
 	p.Output = strings.TrimSpace(string(t.stdout.kept()))

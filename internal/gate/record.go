@@ -18,17 +18,23 @@ import (
 // record closes the request, whichever stage it reached. A success that cannot
 // be recorded is not reported as one.
 func (t *task) record(err error) Result {
-	if t.endTurn != nil {
-		defer t.endTurn()
+	if t.turn != nil {
+		defer t.turn.end()
+	}
+	if t.tracker != nil {
+		defer t.tracker.Close()
 	}
 	r := &t.result
 	r.Err, r.Outcome = err, cmp.Or(r.Outcome, approvals.NotRun)
 	if err == nil {
 		r.Outcome = approvals.Succeeded
 	} else {
-		r.Detail = text.Clip(err.Error(), 1000)
+		r.Detail = text.Clip(t.hide(err.Error()), 1000)
 	}
 	if !t.stored && r.Status != approvals.Expired {
+		if t.leaks() {
+			*t.request = action.Request{Identity: r.Identity, Action: t.request.Action, Secrets: t.request.Secrets}
+		}
 		_ = t.seal() // the record of a refusal holds as much of the request as was read
 		r.Status, r.DecidedBy, r.Reason, r.GrantID = approvals.Refused, "the gate", r.Detail, ""
 	}
@@ -55,10 +61,15 @@ func (t *task) finish(tx store.Querier) error {
 		result["stdout_bytes"], result["stdout_sha256"] = t.stdout.total, store.Digest(r.Stdout)
 		result["stderr_bytes"], result["stderr_sha256"] = t.stderr.total, store.Digest(r.Stderr)
 	}
+	if r.Change != nil {
+		if err := recordChange(tx, &r.Record, *r.Change); err != nil {
+			return err
+		}
+	}
 	if _, err := approvals.Finish(tx, &r.Record, result); err != nil {
 		return err
 	}
-	if err := keepOutput(tx, r); err != nil {
+	if err := keepOutput(tx, r.ID, r.Stdout, r.Stderr); err != nil {
 		return err
 	}
 	return t.call.Observer.Ended(tx, *r)

@@ -152,10 +152,11 @@ func TestHogsStopAtTheLimits(t *testing.T) {
 func TestOutputKeepsHeadAndTail(t *testing.T) {
 	s := New(t)
 	result := s.Run(Shell("echo first; head -c 5000000 /dev/zero; echo last"))
-	kept, _, err := s.Output(result.ID)
+	output, err := s.Output(result.ID)
+	kept := output.Stdout
 	require.NoError(t, err)
 	assert.InDelta(t, 1<<20, len(kept), 100)
-	assert.Regexp(t, `^first\n\x00+\n\[3951435 bytes of output were not kept]\n\x00+last\n$`, string(kept))
+	assert.Regexp(t, `^first\n\x00+\n\[3951435 bytes of output were not kept]\n\x00+last\n$`, kept)
 }
 
 func TestOverlappingWorkspacesTakeTurns(t *testing.T) {

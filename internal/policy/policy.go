@@ -4,6 +4,8 @@ package policy
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -70,4 +72,31 @@ func Identities() []string {
 		all = append(all, "ptah-"+role)
 	}
 	return append(all, "exec", "brainstem", "mcp")
+}
+
+// Fallback says what the mode does with a request that no rule matches.
+func (p *Policy) Fallback() string {
+	if p.Mode == "strict" {
+		return "everything asks"
+	}
+	return "read_file and audit_log are allowed and all else asks"
+}
+
+// Doubts lists what is valid but probably not meant: folders that are not there.
+func (p *Policy) Doubts() (doubts []string) {
+	check := func(who, path string) {
+		if _, err := os.Stat(path); path != "" && err != nil {
+			doubts = append(doubts, fmt.Sprintf("%s names %s, which does not exist", who, path))
+		}
+	}
+	for i, rule := range p.Rules {
+		check(fmt.Sprint("rule ", i+1), rule.Workspace.Path)
+	}
+	for _, w := range append([]WorkspaceSandbox{{Sandbox: p.Sandbox}}, p.Workspaces...) {
+		check("[workspace."+w.Workspace.Name+"]", w.Workspace.Path)
+		for _, folder := range w.ReadOnly {
+			check("read_only", folder)
+		}
+	}
+	return doubts
 }

@@ -45,12 +45,12 @@ func systemPlan(root string) Plan {
 	etc, _ := os.ReadDir(filepath.Join(root, "etc"))
 	for _, pattern := range systemPaths {
 		if !strings.Contains(pattern, "*") {
-			_, _ = p.Add(pattern)
+			_ = p.Add(pattern, nil)
 			continue
 		}
 		for _, entry := range etc {
 			if ok, _ := path.Match(pattern, "/etc/"+entry.Name()); ok {
-				_, _ = p.Add("/etc/" + entry.Name())
+				_ = p.Add("/etc/"+entry.Name(), nil)
 			}
 		}
 	}
@@ -63,14 +63,20 @@ func systemPlan(root string) Plan {
 // Extra returns the mounts added since SystemPlan.
 func (p *Plan) Extra() []action.Mount { return p.mounts[p.system:] }
 
-// Add makes name readable inside under the same name, and returns its real path.
-func (p *Plan) Add(name string) (string, error) {
+// Add makes name readable inside under the same name. It refuses to go through a
+// link at a writable path, since a step could point that anywhere.
+func (p *Plan) Add(name string, writable func(string) bool) error {
 	target, links, err := p.follow(name)
 	if err != nil {
-		return "", err
+		return err
+	}
+	for _, link := range links {
+		if writable != nil && writable(link.Path) {
+			return fmt.Errorf("it goes through the link %s, which is in a workspace", link.Path)
+		}
 	}
 	p.add(append(links, action.Mount{Path: target})...)
-	return target, nil
+	return nil
 }
 
 func (p *Plan) add(mounts ...action.Mount) {

@@ -82,8 +82,7 @@ func TestExtraMountsStayOffTheSandboxesOwnPlaces(t *testing.T) {
 	root := tree(t, "/usr/bin/sh", "/workspace/tool/x", "/proc/x", "/tmp/tool/x", "/etc/x", "/home/x")
 	for name, allowed := range map[string]bool{"/": false, "/workspace/tool": false, "/proc": false, "/tmp": false, "/etc": false, "/home": false, "/tmp/tool": true} {
 		plan := systemPlan(root)
-		_, err := plan.Add(name)
-		require.NoError(t, err)
+		require.NoError(t, plan.Add(name, nil))
 		assert.Equal(t, allowed, plan.Check() == nil, name)
 	}
 }

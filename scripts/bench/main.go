@@ -34,6 +34,8 @@ func (b *bench) runAll(only []string) {
 	}{
 		{"step", b.oneStep},
 		{"wait", b.waiting},
+		{"tracking", b.tracking},
+		{"proxy", b.proxy},
 	} {
 		if len(only) == 0 || slices.Contains(only, benchmark.name) {
 			fmt.Printf("\n%s\n", benchmark.name)
@@ -48,6 +50,10 @@ func (b *bench) note(what string, value float64, unit string) {
 
 func (b *bench) atMost(what string, value float64, unit string, limit float64) {
 	b.judge(what, value, unit, "at most", limit, value <= limit)
+}
+
+func (b *bench) atLeast(what string, value float64, unit string, limit float64) {
+	b.judge(what, value, unit, "at least", limit, value >= limit)
 }
 
 func (b *bench) judge(what string, value float64, unit, bound string, limit float64, met bool) {

@@ -56,8 +56,8 @@ func (s site) command(args ...string) []string {
 	return append([]string{s.binary, "--data-dir", s.dir}, args...)
 }
 
-func (s site) run(more ...string) []string {
-	return s.command(append([]string{"run", "--id", "b", "--scopes", "python,shell,network", "--restart"}, more...)...)
+func (s site) run() []string {
+	return s.command("run", "--id", "b", "--scopes", "python,shell", "--restart")
 }
 
 func (s site) granted() site {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 
 	"cyberbrain/internal/action"
 	"cyberbrain/internal/hint"
@@ -19,6 +20,8 @@ type Backend struct {
 	Prepare func(*action.Request, *Machine) error
 	// Check refuses, before anyone is asked, what would fail as things are now.
 	Check func(*action.Request) error
+	// Recheck refuses, just before the start, what is no longer as it was approved.
+	Recheck func(*action.Request) error
 	// Command is what a sandbox runs for the request.
 	Command func(*action.Request) sandbox.Command
 	// Run carries out an action that runs no program.
@@ -38,6 +41,10 @@ type Job struct {
 	Request *action.Request
 	Stdout  io.Writer
 	Store   store.Querier
+	// Network reaches the request's hosts only.
+	Network http.RoundTripper
+	// IsSet tells whether a secret has a value.
+	IsSet func(name string) bool
 }
 
 // For returns the back end of an action.
@@ -55,6 +62,12 @@ func For(kind action.Kind) (Backend, error) {
 		return Backend{Prepare: preparePath, Check: checkTarget, Run: deleteFile}, nil
 	case action.AuditLog:
 		return Backend{Prepare: prepareAuditLog, Run: auditLog}, nil
+	case action.AccessNetwork:
+		return Backend{Prepare: prepareURL, Check: checkOptionalTarget, Run: download}, nil
+	case action.AccessSecrets:
+		return Backend{Run: reportSecrets}, nil
+	case action.ExecuteGit:
+		return Backend{Prepare: prepareGit, Command: gitCommand}, nil
 	case action.ExecuteDocker:
 		return Backend{}, hint.With(fmt.Errorf("action '%s' is sensitive and always refused: a Docker socket is a way out of the sandbox", kind),
 			"run the program itself with execute_shell")

@@ -52,27 +52,29 @@ func readCodeFile(r *action.Request) (err error) {
 	})
 }
 
-func preparePython(r *action.Request, m *Machine) error {
-	if err := readCodeFile(r); err != nil {
-		return err
+func preparePython(r *action.Request, m *Machine) (err error) {
+	if err = readCodeFile(r); err == nil {
+		r.Interpreter, err = m.FindPython(r)
 	}
-	return findPython(r, m)
+	return err
 }
 
-func findPython(r *action.Request, m *Machine) (err error) {
+// FindPython returns the interpreter for a request, and mounts what it needs.
+func (m *Machine) FindPython(r *action.Request) (python string, err error) {
 	name := cmp.Or(m.Python, "python3")
 	if filepath.Base(name) == name {
-		r.Interpreter, err = m.Plan.LookPath(name, r.SearchPath)
+		python, err = m.Plan.LookPath(name, r.SearchPath)
 	} else {
-		r.Interpreter, err = filepath.Abs(name)
+		python, err = filepath.Abs(name)
 	}
 	if err == nil {
-		err = m.Plan.AddPython(r.Interpreter)
+		err = m.Plan.AddPython(python)
 	}
 	if err != nil {
-		return hint.With(fmt.Errorf("there is no Python to run: %s", err.Error()), "install python3, or set CYBERBRAIN_PYTHON to the path of an interpreter")
+		return "", hint.With(fmt.Errorf("there is no Python to run: %s", err.Error()),
+			"install python3, or name an interpreter in CYBERBRAIN_PYTHON or in policy.toml")
 	}
-	return nil
+	return python, nil
 }
 
 // scriptPath is where a script believes that it lies, so that it finds its neighbours.
