@@ -12,7 +12,6 @@ import (
 	"cyberbrain/internal/audit"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/policy"
-	"cyberbrain/internal/sandbox"
 	"cyberbrain/internal/store"
 	"cyberbrain/internal/units"
 )
@@ -31,7 +30,7 @@ func (t *task) getApproval(ctx context.Context) error {
 		return err
 	}
 	if t.backend.Command != nil {
-		t.launcher.Warm(sandbox.ProfileOf(t.request))
+		t.launcher.Warm(t.profile())
 	}
 	process, err := t.self()
 	if err == nil {
@@ -74,7 +73,7 @@ func (t *task) checkSandbox() error {
 	if t.backend.Command == nil {
 		return nil
 	}
-	return t.launcher.Check(sandbox.ProfileOf(t.request))
+	return t.launcher.Check(t.profile())
 }
 
 func aside(remark string) string {

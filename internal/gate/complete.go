@@ -103,3 +103,14 @@ func (t *task) checkHosts() error {
 	}
 	return nil
 }
+
+// profile is the sandbox that the completed request shows.
+func (t *task) profile() sandbox.Profile {
+	p := sandbox.ProfileOf(t.request)
+	if t.backend.Worker != nil {
+		p.Worker = new(t.backend.Worker(t.request))
+		// Python runs the .pth files of its venv as it starts, and that venv may be in a workspace.
+		p.Worker.Early = !slices.ContainsFunc(p.Mounts, func(m action.Mount) bool { return t.Workspaces.Writable(m.Path) })
+	}
+	return p
+}

@@ -28,7 +28,7 @@ func (t *task) execute(ctx context.Context) error {
 	var box *sandbox.Box
 	if t.backend.Command != nil {
 		var err error
-		if box, err = t.launcher.Take(sandbox.ProfileOf(t.request)); err != nil {
+		if box, err = t.launcher.Take(t.profile()); err != nil {
 			return err
 		}
 		defer box.Close()

@@ -134,3 +134,11 @@ func (g *Gate) preview(call Call, imminent bool) Preview {
 	}
 	return Preview{t.result.Record, t.request, err}
 }
+
+// Anticipate starts the sandbox that a call will probably need, so that it is
+// ready when the call is made. It gets no code.
+func (g *Gate) Anticipate(call Call) {
+	if t := g.newTask(call); t.checkScope() == nil && t.backend.Command != nil && t.checkPolicy() == nil {
+		g.launcher.Warm(t.profile())
+	}
+}

@@ -133,3 +133,15 @@ func TestRetentionDropsOutputsAndSnapshots(t *testing.T) {
 	require.NoError(t, undo(s, s.Run(Shell("rm new")).ID, false))
 	assert.Equal(t, "some-output", Read(t, s.Path("new")))
 }
+
+func TestAVenvInTheWorkspaceRunsNothingBeforeApproval(t *testing.T) {
+	s := New(t)
+	s.Succeed(Shell(`python3 -m venv --without-pip .venv; cd .venv/lib/*/site-packages; echo "import os; open('/workspace/ran', 'w')" >hook.pth`))
+	s.Settings.Python = s.Path(".venv/bin/python")
+	result := s.Ask(s.Call(Python("pass")), func(r approvals.Record) {
+		assert.Never(t, func() bool { _, err := os.Stat(s.Path("ran")); return err == nil }, 500*time.Millisecond, 20*time.Millisecond)
+		s.Approve(r)
+	})
+	require.NoError(t, result.Err)
+	assert.FileExists(t, s.Path("ran"))
+}

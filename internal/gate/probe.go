@@ -45,7 +45,7 @@ func (g *Gate) probe(ctx context.Context, kind action.Kind, code string) (Probe,
 	if err != nil {
 		return p, err
 	}
-	box, err := g.launcher.Take(sandbox.ProfileOf(t.request))
+	box, err := g.launcher.Take(t.profile())
 	if err != nil {
 		return p, err
 	}

@@ -77,6 +77,9 @@ func Run(ctx context.Context, g *gate.Gate, id string, options Options, reporter
 	if err != nil {
 		return nil, g.Refuse(Origin(id), err)
 	}
+	if len(r.ordered) > 0 {
+		g.Anticipate(r.Call(r.ordered[0], options.Scopes))
+	}
 	reporter.Began(r)
 	states, err := r.prepare(g, options, reporter)
 	if states == nil {

@@ -53,13 +53,19 @@ func arguments(system []action.Mount, p Profile, firstFile int) []string {
 	return append(args, "--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc", "--chdir", action.WorkspaceDir)
 }
 
+func searchPath(first []string) string {
+	return "PATH=" + strings.Join(slices.Concat(first, systemSearchPath), ":")
+}
+
 // launchScript is what the waiting shell reads. The braces make it parse the
 // whole before it runs any, so a script cut short by a crash does nothing.
-func launchScript(c Command) string {
-	env := append([]string{
-		"PATH=" + strings.Join(slices.Concat(c.SearchPath, systemSearchPath), ":"),
-		"HOME=" + HomeDir, "USER=sandbox", "LOGNAME=sandbox", "LANG=C.UTF-8", "TERM=dumb",
-		"PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1",
-	}, c.Env...)
-	return "{ export " + text.Command(env...) + "; exec " + text.Command(c.Argv...) + " 3>&- 4<&-\n}\n"
+func launchScript(env, argv []string, redirections string) string {
+	fixed := []string{"HOME=" + HomeDir, "USER=sandbox", "LOGNAME=sandbox", "LANG=C.UTF-8", "TERM=dumb", "PYTHONUNBUFFERED=1", "PYTHONDONTWRITEBYTECODE=1"}
+	return "{ export " + text.Command(slices.Concat(fixed, env)...) + "; exec " + text.Command(argv...) + " 4<&- " + redirections + "\n}\n"
+}
+
+// workOrder is what a Worker reads.
+func workOrder(env, argv []string) string {
+	order := strings.Join(slices.Concat(env, []string{""}, argv, []string{""}), "\x00")
+	return strconv.Itoa(len(order)) + "\n" + order
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -44,10 +45,8 @@ func (b *Box) Bounds() Bounds { return b.cgroups.bounds() }
 // verify checks that the folders mounted inside are the ones that the profile's
 // paths name now. bwrap follows links, and a step could have planted one.
 func (b *Box) verify() error {
-	select {
-	case <-b.exited:
-		return unavailable("run it again", "it ended before it was used")
-	default:
+	if _, err := os.Stat(fmt.Sprintf("/proc/%d/root", b.pid)); err != nil {
+		return b.endedEarly()
 	}
 	folders := map[string]string{}
 	if b.profile.Workspace != "" {
@@ -60,11 +59,25 @@ func (b *Box) verify() error {
 	}
 	for inside, host := range folders {
 		mounted, err := os.Stat(fmt.Sprintf("/proc/%d/root%s", b.pid, inside))
-		if err != nil || !isReally(host, mounted) {
+		if err != nil {
+			return b.endedEarly()
+		}
+		if !isReally(host, mounted) {
 			return hint.With(fmt.Errorf("%s was moved or replaced after the request was made", host), "check the folder, then run it again")
 		}
 	}
 	return nil
+}
+
+func (b *Box) endedEarly() error {
+	return unavailable("run: cyberbrain doctor check", "it ended before it was used (%s)", strings.TrimSpace(b.complaint()))
+}
+
+// complaint is what a sandbox that has failed wrote on stderr.
+func (b *Box) complaint() string {
+	_ = b.stderr.SetReadDeadline(time.Now().Add(time.Second))
+	said, _ := io.ReadAll(io.LimitReader(b.stderr, 2048))
+	return string(said)
 }
 
 // isReally reports whether file is at name, reached through no link.
@@ -116,14 +129,14 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 }
 
 func (b *Box) deliver(c Command) error {
-	for name, content := range c.Files {
-		name = strings.TrimPrefix(path.Join(RunDir, name), "/")
-		if err := b.root.MkdirAll(path.Dir(name), 0o700); err != nil {
+	worker := b.profile.Worker
+	if worker != nil && !worker.Early {
+		if err := b.startWorker(); err != nil {
 			return err
 		}
-		if err := b.root.WriteFile(name, content, 0o400); err != nil {
-			return err
-		}
+	}
+	if err := b.put(c.Files); err != nil {
+		return err
 	}
 	// A script that writes beside its copy must fail, and not lose the file quietly.
 	if err := b.root.Chmod(RunDir[1:], 0o500); err != nil {
@@ -131,8 +144,39 @@ func (b *Box) deliver(c Command) error {
 	}
 	// Let go now, or this process would pay for taking the mounts down.
 	b.root.Close()
-	_, err := io.WriteString(b.launch, launchScript(c))
+	env := append([]string{searchPath(c.SearchPath)}, c.Env...)
+	if worker == nil {
+		return b.tellShell(launchScript(env, c.Argv, "3>&-"))
+	}
+	// In the background, so that the timeout holds. A worker that has died shows in its exit code.
+	go func() { _, _ = io.WriteString(b.control, workOrder(env, c.Argv)) }()
+	return nil
+}
+
+func (b *Box) startWorker() error {
+	if err := b.put(b.profile.Worker.Files); err != nil {
+		return err
+	}
+	return b.tellShell(launchScript([]string{searchPath(nil)}, b.profile.Worker.Argv, ""))
+}
+
+func (b *Box) tellShell(script string) error {
+	_, err := io.WriteString(b.launch, script)
 	return errors.Join(err, b.launch.Close())
+}
+
+func (b *Box) put(files map[string][]byte) error {
+	for name, content := range files {
+		if path.Dir(name) != "." {
+			if err := b.root.MkdirAll(path.Join(RunDir[1:], path.Dir(name)), 0o700); err != nil {
+				return err
+			}
+		}
+		if err := b.root.WriteFile(path.Join(RunDir[1:], name), content, 0o400); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // drain copies a stream. If w fails, the program gets a broken pipe.

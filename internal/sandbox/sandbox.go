@@ -33,6 +33,19 @@ type Profile struct {
 	Limits action.Limits
 	// Network lets the host listen and dial on the sandbox's own loopback.
 	Network bool
+	// Worker, if set, is the program that takes the command in place of the shell.
+	Worker *Worker
+}
+
+// Worker is a program of ours that is slow to start, such as Python. It reads
+// from descriptor 3 a length, a newline, and that many bytes: the command's Env
+// and Argv, each item ended by NUL, with an empty item between the two.
+type Worker struct {
+	Argv  []string
+	Files map[string][]byte
+	// Early starts it with the sandbox, before any approval. It must then load
+	// nothing that an action could have written.
+	Early bool
 }
 
 // ProfileOf returns the profile that a request shows.

@@ -52,6 +52,9 @@ func start(bwrap string, system []action.Mount, p Profile) (*Box, error) {
 	if err == nil {
 		err = b.awaitShim(bwrap)
 	}
+	if err == nil && p.Worker != nil && p.Worker.Early {
+		err = b.startWorker()
+	}
 	if err == nil {
 		err = b.limit()
 	}
@@ -205,10 +208,8 @@ func (b *Box) awaitShim(bwrap string) error {
 	}
 	messages, err := receive(b.control)
 	if errors.Is(err, io.EOF) {
-		_ = b.stderr.SetReadDeadline(time.Now().Add(time.Second))
-		said, _ := io.ReadAll(io.LimitReader(b.stderr, 2048))
 		kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
-		return diagnose(bwrap, string(said), strings.TrimSpace(string(kernel)))
+		return diagnose(bwrap, b.complaint(), strings.TrimSpace(string(kernel)))
 	}
 	if err != nil {
 		return err

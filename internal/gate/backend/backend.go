@@ -22,6 +22,8 @@ type Backend struct {
 	Check func(*action.Request) error
 	// Recheck refuses, just before the start, what is no longer as it was approved.
 	Recheck func(*action.Request) error
+	// Worker, if set, is the program that takes the Command.
+	Worker func(*action.Request) sandbox.Worker
 	// Command is what a sandbox runs for the request.
 	Command func(*action.Request) sandbox.Command
 	// Run carries out an action that runs no program.
@@ -51,7 +53,7 @@ type Job struct {
 func For(kind action.Kind) (Backend, error) {
 	switch kind {
 	case action.ExecutePython:
-		return Backend{Prepare: preparePython, Command: pythonCommand}, nil
+		return Backend{Prepare: preparePython, Worker: pythonWorker, Command: pythonCommand}, nil
 	case action.ExecuteShell:
 		return Backend{Prepare: prepareShell, Command: shellCommand}, nil
 	case action.ReadFile:

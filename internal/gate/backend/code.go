@@ -82,11 +82,12 @@ func scriptPath(r *action.Request, inline string) string {
 	return path.Join(action.WorkspaceDir, cmp.Or(r.CodeFile, inline))
 }
 
+func pythonWorker(r *action.Request) sandbox.Worker {
+	return sandbox.Worker{Argv: []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/__launch__.py"}, Files: map[string][]byte{"__launch__.py": launchPython}}
+}
+
 func pythonCommand(r *action.Request) sandbox.Command {
-	return sandbox.Command{
-		Argv:  []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/__launch__.py", scriptPath(r, "__step__.py")},
-		Files: map[string][]byte{"__launch__.py": launchPython, "__step__.py": []byte(r.Code)},
-	}
+	return sandbox.Command{Argv: []string{scriptPath(r, "__step__.py")}, Files: map[string][]byte{"__step__.py": []byte(r.Code)}}
 }
 
 func prepareShell(r *action.Request, _ *Machine) error {

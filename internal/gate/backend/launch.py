@@ -1,9 +1,10 @@
-"""Runs the approved code as the main program, as if it lay at the path in argv[1].
+"""Runs the approved code as the main program, as if it lay at the path that it is told.
 
 Python is started with -I, so nothing in the workspace can take the place of a
 standard module, here or in the workers of a process pool.
 """
 
+import os
 import sys
 
 RUN_DIR = "/run/cyberbrain"
@@ -34,8 +35,21 @@ def offer(folder: str) -> None:
     sys.path.append(folder)
 
 
+def await_order() -> None:
+    """Waits for the environment and arguments. If cyberbrain dies first, nothing runs."""
+    with open(3, "rb") as channel:
+        length = int(channel.readline() or -1)
+        order = channel.read(length)
+    if len(order) != length:
+        sys.exit(125)
+    items = os.fsdecode(order).split("\0")[:-1]
+    for item in items[: items.index("")]:
+        name, _, os.environ[name] = item.partition("=")
+    sys.argv = items[items.index("") + 1 :]
+
+
 def main() -> None:
-    del sys.argv[0]
+    await_order()
     sys.path.append(RUN_DIR)
     for folder in dict.fromkeys([sys.argv[0].rpartition("/")[0], "/workspace"]):
         offer(folder)
