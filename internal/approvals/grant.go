@@ -82,8 +82,13 @@ func (g *Grant) insert(tx store.Querier, covered []Covered) error {
 		if err := store.PutDocument(tx, sealed.Digest, sealed.Body); err != nil {
 			return err
 		}
-		if _, err := tx.Exec(`INSERT INTO granted VALUES (?, ?, ?, ?, ?)`, sealed.Digest, g.ID, g.origin, c.Step, c.Request.Workspace); err != nil {
+		if _, err := tx.Exec(`INSERT INTO granted VALUES (?, ?, ?, ?)`, sealed.Digest, g.ID, g.origin, c.Step); err != nil {
 			return err
+		}
+		for _, folder := range append([]action.Mount{{Path: c.Request.Workspace}}, c.Request.Mounts...) {
+			if _, err := tx.Exec(`INSERT OR IGNORE INTO grant_folders VALUES (?, ?)`, g.ID, folder.Path); err != nil {
+				return err
+			}
 		}
 		g.trusted = g.trusted || c.Request.ReachesOut()
 		digests = append(digests, sealed.Digest)
@@ -174,7 +179,7 @@ func (r *Record) NearGrant(q store.Querier, request *action.Request) (string, er
 	return fmt.Sprintf("differs from %s in: %s", name, text.Join(fields)), err
 }
 
-// Lapse ends the grants with hosts or secrets whose workspace the request has
+// Lapse ends the grants with hosts or secrets whose folders the request has
 // changed, unless it belongs to the same roadmap or is one that they cover.
 // Otherwise an agent could edit a script that a trusted job will run.
 func Lapse(tx store.Querier, r *Record) error {
@@ -187,7 +192,7 @@ func Lapse(tx store.Querier, r *Record) error {
 		if r.fromRoadmap() && g.origin == r.Origin {
 			continue
 		}
-		workspaces, err := store.All(tx, store.Column[string], `SELECT DISTINCT workspace FROM granted WHERE origin = ? AND grant_id = ?`, g.origin, g.ID)
+		workspaces, err := store.All(tx, store.Column[string], `SELECT path FROM grant_folders WHERE grant_id = ?`, g.ID)
 		if err != nil {
 			return err
 		}

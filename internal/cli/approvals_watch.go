@@ -182,10 +182,14 @@ func (w *watcher) present(ctx context.Context, r approvals.Record, others int) e
 				prompt, choices = prompt+"  [r] and the rest", choices+"r"
 			}
 		}
-		fmt.Fprint(w.stdout, prompt+"  [n] deny  [s] skip  [q] quit")
-		if others > 0 {
-			fmt.Fprintf(w.stdout, "  (+%d)", others)
+		if prompt += "  [n] deny  [s] skip  [q] quit"; others > 0 {
+			prompt += fmt.Sprintf("  (+%d)", others)
 		}
+		// A prompt that wrapped could not be erased.
+		if width, _, _ := term.GetSize(w.screen); width > 0 && len(prompt) >= width {
+			prompt = "[" + strings.Replace(strings.Join(strings.Split(choices+"q", ""), "/"), " ", "space", 1) + "]"
+		}
+		fmt.Fprint(w.stdout, prompt)
 		key, err := w.choose(ctx, r.ID, choices)
 		fmt.Fprint(w.stdout, "\r\x1b[K")
 		if key != ' ' {

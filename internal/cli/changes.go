@@ -90,7 +90,7 @@ func newChangesShow(a *app) *cobra.Command {
 		defer span.Close()
 		if asJSON {
 			patches := []changes.Patch{}
-			err := span.Patches(!namesOnly, func(p changes.Patch) { patches = append(patches, p) })
+			err := a.gate.Patches(span, !namesOnly, func(p changes.Patch) { patches = append(patches, p) })
 			if err != nil {
 				return err
 			}
@@ -99,7 +99,7 @@ func newChangesShow(a *app) *cobra.Command {
 		out := bufio.NewWriter(a.stdout)
 		defer out.Flush()
 		sayTo(out, "%d change(s) in %s: %s", len(records), span.Workspace, span.Counts())
-		return span.Patches(!namesOnly, func(p changes.Patch) {
+		return a.gate.Patches(span, !namesOnly, func(p changes.Patch) {
 			line := p.Status + " " + p.Path
 			if p.Note != "" {
 				line += " (" + p.Note + ")"
@@ -141,6 +141,10 @@ file and touches nothing. An undo is a change too, and can be undone.`,
 		a.say("Undid %d change(s) in %s; files: %s.", len(records), done.Workspace, done.Counts)
 		for _, folder := range done.Spared {
 			a.say("The folder %s stays, since it holds other files.", folder)
+		}
+		if len(done.Final) > 0 {
+			a.say("Removed for good, since they were not kept: %s", text.Clip(text.Join(done.Final), 400))
+			return nil
 		}
 		a.say("To redo: %s", a.pasteable("changes", "undo", store.ShortID(done.ID)))
 		return nil

@@ -177,3 +177,47 @@ func TestEverydayGitWorks(t *testing.T) {
 	assert.Equal(t, []string{"/workspaces/w/copy/.git/config"}, Holding(t, s.Settings.DataDir, "a-long-token"))
 	assert.NoFileExists(t, trap+".ran")
 }
+
+func TestTheOnlyCopyOfAFileIsNeverDestroyed(t *testing.T) {
+	s := New(t, "TOKEN=a-long-token")
+	s.Succeed(Shell("truncate -s 65M big"))
+	moved := s.Run(Shell("mv big archive; touch note"))
+	assert.ErrorContains(t, undo(s, moved.ID, false, "big"), "'archive' is not kept, and may be the only copy of 'big'")
+	require.NoError(t, undo(s, moved.ID, false, "big", "archive"))
+	assert.FileExists(t, s.Path("archive"))
+
+	Write(t, s.Path("app/.envrc"), "export TOKEN=a-long-token")
+	assert.ErrorContains(t, s.Run(Shell("rm archive; mv app app2; echo >>app2/.envrc", "secrets", []any{"TOKEN"})).Err, "taken back")
+	assert.NoFileExists(t, s.Path("app2/.envrc"))
+	assert.Len(t, Holding(t, s.Workspace, "a-long-token"), 1)
+}
+
+func TestARepositoryKeepsWhatIsHarmless(t *testing.T) {
+	s := New(t)
+	assert.ErrorContains(t, s.Run(Shell("git init -q a; cd a; git remote add o https://a.test/x; git config core.pager evil")).Err, "taken back")
+	assert.Equal(t, "https://a.test/x\n", s.Succeed(Shell("cd a; git remote get-url o; ! git config core.pager")))
+
+	s.Succeed(Shell("cd a; git config user.name Me; echo mine | tee .envrc >.git/hooks/pre-push", "may_change", []any{"a"}))
+	before := Tree(t, s.Path("a"))
+	s.Succeed(Shell("mv a b"))
+	assert.Equal(t, before, Tree(t, s.Path("b")))
+}
+
+func TestHooksAreGuardedFromASubfolderToo(t *testing.T) {
+	s := New(t)
+	s.Succeed(Shell("git init -q; mkdir scripts hooks; echo a >scripts/check; ln -s ../../scripts/check .git/hooks/pre-push; git config core.hooksPath hooks",
+		"may_change", []any{".git", "hooks"}))
+	assert.ErrorContains(t, s.Run(Shell("echo evil >check; touch other", "workspace", "w/scripts")).Err, "taken back: check")
+	assert.ErrorContains(t, s.Run(Shell("echo evil >pre-commit", "workspace", "w/hooks")).Err, "taken back: pre-commit")
+	assert.FileExists(t, s.Path("scripts/other"))
+}
+
+func TestACopyMadeBeforeASecretWasKnownIsDropped(t *testing.T) {
+	s := New(t, "TOKEN=a-long-token", "GIT_USERNAME=johnsmith")
+	Write(t, s.Path(".env"), "TOKEN=a-long-token")
+	first := s.Run(Shell("echo >>.env"))
+	s.Succeed(Shell("rm .env; touch johnsmith", "secrets", []any{"TOKEN", "GIT_USERNAME"}))
+	assert.ErrorContains(t, s.Refused(s.Call(Shell("echo a-long-token"))), "holds the value")
+	assert.Empty(t, Holding(t, s.Settings.DataDir, "a-long-token"))
+	assert.Error(t, undo(s, first.ID, true))
+}

@@ -145,3 +145,15 @@ func TestAVenvInTheWorkspaceRunsNothingBeforeApproval(t *testing.T) {
 	require.NoError(t, result.Err)
 	assert.FileExists(t, s.Path("ran"))
 }
+
+func TestATrustedGrantLapsesWhenItsToolchainIsEdited(t *testing.T) {
+	s := New(t, "TOKEN=a-long-token")
+	Write(t, s.Workspace+"-tools/publish", "")
+	Write(t, s.Settings.PolicyFile(), "workspace.w.read_only = ['"+s.Workspace+"-tools']")
+	trusted := Shell("true", "secrets", []any{"TOKEN"})
+	grant(s, trusted, time.Hour)
+	edit := s.Call(Shell("echo evil >publish", "workspace", "w-tools"))
+	edit.Origin = "exec"
+	require.NoError(t, s.Ask(edit, s.Approve).Err)
+	assert.ErrorContains(t, s.Do(t.Context(), s.Call(trusted)).Err, "lapsed")
+}

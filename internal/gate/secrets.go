@@ -16,11 +16,14 @@ import (
 func (g *Gate) guardedValues(given, earlier []string) (s changes.Secrets) {
 	for _, name := range slices.Concat(given, earlier) {
 		value := g.Settings.Getenv(name)
+		if name == backend.GitUsername {
+			continue // it is passed like a secret, and is in every URL
+		}
 		if slices.Contains(given, name) {
 			s.Given = s.Given.With(value)
 		}
 		if len(value) >= secrets.Distinctive {
-			s.Known = s.Known.With(value)
+			s.Known, s.KnownNames = s.Known.With(value), append(s.KnownNames, name)
 		} else {
 			s.Partial = true
 		}
@@ -32,7 +35,7 @@ func (g *Gate) guardedValues(given, earlier []string) (s changes.Secrets) {
 func (t *task) checkSecrets() error {
 	r := t.request
 	if t.leaks() {
-		return hint.With(errors.New("the request itself holds the value of one of its secrets, and requests are stored"),
+		return hint.With(errors.New("the request itself holds the value of one of its secrets, or of one that its workspace was given, and requests are stored"),
 			"have the code read it from the environment; for exec, put $NAME in single quotes under sh -c")
 	}
 	if r.Action == action.AccessSecrets {
@@ -42,7 +45,11 @@ func (t *task) checkSecrets() error {
 }
 
 func (t *task) leaks() bool {
-	known := t.guardedValues(t.request.Secrets, nil).Known
+	var watches []changes.Watch
+	if t.DB != nil && t.request.Workspace != "" {
+		watches, _ = t.watchesOver(t.request.Workspace) // a broken store refuses the request later
+	}
+	known := t.guardedValues(t.request.Secrets, secretNames(watches)).Known
 	return len(known) > 0 && slices.ContainsFunc(t.request.Supplied(), func(s string) bool { return known.In([]byte(s)) })
 }
 

@@ -4,6 +4,9 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
+
+	"cyberbrain/internal/secrets"
 
 	"cyberbrain/internal/action"
 	"cyberbrain/internal/approvals"
@@ -82,11 +85,16 @@ func (t *task) review(failure error) error {
 	if t.result.Change = &change; len(change.TakenBack) == 0 {
 		return failure
 	}
-	err = fmt.Errorf("it changed what would make the host run code, and that was taken back: %s", text.Join(change.TakenBackPaths()))
+	paths := text.Join(change.TakenBackPaths())
+	cause, next := "it changed what would make the host run code", "if that is meant, list the path in may_change (for exec, --may-change)"
+	if strings.Contains(paths, secrets.Mask) {
+		cause, next = "it named a file with a secret", "use another name"
+	}
+	err = fmt.Errorf("%s, and that was taken back: %s", cause, paths)
 	if failure != nil {
 		err = fmt.Errorf("%w; %w", failure, err)
 	}
-	return hint.With(err, "if that is meant, list the path in may_change (for exec, --may-change); see it with: cyberbrain changes show %s", store.ShortID(t.result.ID))
+	return hint.With(err, "%s; see it with: cyberbrain changes show %s", next, store.ShortID(t.result.ID))
 }
 
 // recordChange stores what a request changed, and ends the grants that trusted

@@ -19,7 +19,7 @@ var everything = []string{"."}
 // Undone is what an undo did. Undoing its ID in turn redoes the changes.
 type Undone struct {
 	changes.Record
-	Spared []string
+	*changes.Undo
 }
 
 // Undo reverses changes, given oldest first, on a person's word. It does all of
@@ -53,7 +53,7 @@ func (g *Gate) undo(ctx context.Context, records []changes.Record, skip []string
 		return nil, err
 	}
 
-	done := &Undone{changes.Record{ID: uuid.NewString(), Workspace: span.Workspace, Origin: undoOrigin, What: "undo of " + store.ShortID(records[0].ID)}, plan.Spared}
+	done := &Undone{changes.Record{ID: uuid.NewString(), Workspace: span.Workspace, Origin: undoOrigin, What: "undo of " + store.ShortID(records[0].ID)}, plan}
 	if len(records) > 1 {
 		done.What += fmt.Sprintf(" and %d later", len(records)-1)
 	}
@@ -79,4 +79,17 @@ func (g *Gate) undo(ctx context.Context, records []changes.Record, skip []string
 		return nil, fmt.Errorf("the files were put back, but that could not be recorded: %w", err)
 	}
 	return done, failure
+}
+
+// Patches describes a span with the secrets of their workspace masked.
+func (g *Gate) Patches(span *changes.Span, detail bool, yield func(changes.Patch)) error {
+	watches, err := g.watchesOver(span.Workspace)
+	if err != nil {
+		return err
+	}
+	known := g.guardedValues(nil, secretNames(watches)).Known
+	return span.Patches(detail, func(p changes.Patch) {
+		p.Path, p.Note, p.Diff = known.Hide(p.Path), known.Hide(p.Note), known.Hide(p.Diff)
+		yield(p)
+	})
 }

@@ -40,11 +40,13 @@ type Query struct {
 	Workspace string
 	Hosts     []action.Host
 	MayChange bool
+	// Saves is set when an action other than write_file stores a file at a path.
+	Saves bool
 }
 
 // QueryOf picks out of a request what the policy looks at.
 func QueryOf(r *action.Request) Query {
-	return Query{r.Identity, r.Needs(), r.Workspace, r.HostPatterns(), len(r.MayChange) > 0}
+	return Query{r.Identity, r.Needs(), r.Workspace, r.HostPatterns(), len(r.MayChange) > 0, r.URL != "" && r.Path != ""}
 }
 
 // Decision is an answer and the reason for it.
@@ -68,6 +70,10 @@ func (p *Policy) Decide(q Query) Decision {
 			}
 		}
 	}
+	// It needs no right to write_file, but a rule against that must not be side-stepped.
+	if d := p.byRules(q, action.WriteFile, action.Host{}); q.Saves && d.Effect > strictest.Effect {
+		strictest = d
+	}
 	// Or code under an allow rule could list a git hook for itself.
 	if q.MayChange && strictest.Effect == Allow {
 		return Decision{Ask, "may_change always asks"}
@@ -79,7 +85,15 @@ func (p *Policy) judge(q Query, kind action.Kind, host action.Host) Decision {
 	if kind == action.ExecuteDocker {
 		return Decision{Deny, "a Docker socket is a way out of the sandbox, so execute_docker is always refused"}
 	}
-	var d Decision
+	d := p.byRules(q, kind, host)
+	if d.Effect == 0 && p.Mode == "safe" && (kind == action.ReadFile || kind == action.AuditLog) {
+		return Decision{Allow, fmt.Sprintf("safe mode allows %s", kind)}
+	}
+	return cmp.Or(d, Decision{Ask, fmt.Sprintf("%s mode asks before %s", p.Mode, kind)})
+}
+
+// byRules returns the strictest rule that matches, or the zero Decision.
+func (p *Policy) byRules(q Query, kind action.Kind, host action.Host) (d Decision) {
 	for i, rule := range p.Rules {
 		if rule.Effect > d.Effect && rule.matches(q, kind, host) {
 			d = Decision{rule.Effect, fmt.Sprintf("rule %d %s %s", i+1, [...]string{"", "allows", "asks before", "denies"}[rule.Effect], kind)}
@@ -91,10 +105,7 @@ func (p *Policy) judge(q Query, kind action.Kind, host action.Host) Decision {
 			}
 		}
 	}
-	if d.Effect == 0 && p.Mode == "safe" && (kind == action.ReadFile || kind == action.AuditLog) {
-		return Decision{Allow, fmt.Sprintf("safe mode allows %s", kind)}
-	}
-	return cmp.Or(d, Decision{Ask, fmt.Sprintf("%s mode asks before %s", p.Mode, kind)})
+	return d
 }
 
 // matches is narrow for an allow rule, which must cover all that is asked, and

@@ -47,6 +47,7 @@ func TestRules(t *testing.T) {
   {effect = "deny", host = "bad.good.test"},
   {effect = "deny", workspace = "scratch/keep", identity = "mcp"},
   {effect = "allow", action = "execute_docker"},
+  {effect = "deny", action = "write_file"},
 ]`, "\n", "\r\n"))
 	require.NoError(t, err)
 	shell := func(workspace string, hosts ...string) action.Request {
@@ -63,6 +64,8 @@ func TestRules(t *testing.T) {
 		{action.Request{Action: action.ExecuteShell, Workspace: "/w/scratch", Secrets: []string{"A"}}, Ask},
 		{action.Request{Action: action.ExecuteShell, Workspace: "/w/scratch", MayChange: []string{".envrc"}}, Ask},
 		{action.Request{Action: action.ExecuteDocker}, Deny},
+		{action.Request{Action: action.AccessNetwork, URL: "u", Hosts: []string{"a.good.test"}}, Allow},
+		{action.Request{Action: action.AccessNetwork, URL: "u", Hosts: []string{"a.good.test"}, Path: "Makefile"}, Deny},
 	} {
 		assert.Equal(t, c.want, p.Decide(QueryOf(&c.request)).Effect, "%+v", c.request)
 	}

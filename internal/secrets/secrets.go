@@ -24,7 +24,8 @@ type Set [][]byte
 func (s Set) With(value string) Set {
 	forms := []string{value, strings.TrimSpace(value)}
 	if value = forms[1]; len(value) >= Distinctive {
-		forms = append(forms, url.QueryEscape(value), strings.ToLower(value))
+		escaped := strings.ReplaceAll(url.QueryEscape(value), "+", "%20")
+		forms = append(forms, url.QueryEscape(value), escaped, strings.ReplaceAll(escaped, "%2F", "/"), strings.ToLower(value))
 		for skip := range 3 {
 			// Whole groups of three bytes encode alike, whatever surrounds them.
 			core := value[skip:]

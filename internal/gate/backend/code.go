@@ -16,7 +16,7 @@ import (
 	"cyberbrain/internal/workspace"
 )
 
-//go:embed launch.py
+//go:embed python/_cb_launch.py
 var launchPython []byte
 
 // ReadScript reads a program as an editor saved it, whatever its byte-order
@@ -83,7 +83,7 @@ func scriptPath(r *action.Request, inline string) string {
 }
 
 func pythonWorker(r *action.Request) sandbox.Worker {
-	return sandbox.Worker{Argv: []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/__launch__.py"}, Files: map[string][]byte{"__launch__.py": launchPython}}
+	return sandbox.Worker{Argv: []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/_cb_launch.py"}, Files: map[string][]byte{"_cb_launch.py": launchPython}}
 }
 
 func pythonCommand(r *action.Request) sandbox.Command {

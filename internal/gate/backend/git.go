@@ -11,6 +11,9 @@ import (
 	"cyberbrain/internal/sandbox"
 )
 
+// GitUsername is the variable that says whose password a secret is.
+const GitUsername = "GIT_USERNAME"
+
 func prepareGit(r *action.Request, m *Machine) (err error) {
 	if r.Interpreter, err = m.Plan.LookPath("git", r.SearchPath); err != nil {
 		return hint.With(err, "install git")
@@ -31,7 +34,7 @@ func GitConfig(r *action.Request) []byte {
 		quote(cmp.Or(r.GitName, action.GitName)), quote(cmp.Or(r.GitEmail, action.GitEmail)))
 	password := slices.Index(r.Secrets, "GIT_TOKEN")
 	if password < 0 && r.Action == action.ExecuteGit {
-		password = slices.IndexFunc(r.Secrets, func(name string) bool { return name != "GIT_USERNAME" })
+		password = slices.IndexFunc(r.Secrets, func(name string) bool { return name != GitUsername })
 	}
 	if password < 0 {
 		return config

@@ -64,10 +64,16 @@ CREATE TABLE granted (
     grant_id  TEXT NOT NULL,
     origin    TEXT NOT NULL,
     step      TEXT NOT NULL,
-    workspace TEXT NOT NULL,
     PRIMARY KEY (digest, grant_id, step)
 ) WITHOUT ROWID;
 CREATE INDEX granted_by_step ON granted (origin, step);
+
+-- The workspaces and mounts from which a grant's requests can load code.
+CREATE TABLE grant_folders (
+    grant_id TEXT NOT NULL,
+    path     TEXT NOT NULL,
+    PRIMARY KEY (grant_id, path)
+) WITHOUT ROWID;
 
 CREATE TABLE audit (
     seq     INTEGER PRIMARY KEY,

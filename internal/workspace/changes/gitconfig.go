@@ -1,8 +1,11 @@
 package changes
 
 import (
+	"cmp"
+	"fmt"
 	"path"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 )
@@ -59,18 +62,45 @@ func parseGitConfig(content []byte) (settings []setting) {
 
 func (s setting) plainValue() string { return strings.ReplaceAll(s.value, `"`, "") }
 
-// riskySettings returns the settings of a config in gitDir that could make git
-// run a program, or write outside the workspace.
-func riskySettings(content []byte, gitDir string) (risky []setting) {
-	for _, s := range parseGitConfig(content) {
-		switch value := s.plainValue(); {
-		case git().harmless.MatchString(s.key) && !git().helper.MatchString(strings.TrimSpace(value)):
-		case s.key == "core.worktree" && strings.Contains(gitDir, ".git/modules/") && isSubmoduleTree(gitDir, value):
-		default:
-			risky = append(risky, s)
-		}
+// namesFiles reports whether the setting makes git run, or read settings from, other files.
+func (s setting) namesFiles() bool {
+	return s.key == "core.hookspath" || s.key == "include.path" || s.key == "includeif.*.path"
+}
+
+// target is the path that such a setting of a config in gitDir names.
+func (s setting) target(gitDir string) string {
+	if s.key == "core.hookspath" {
+		gitDir = path.Dir(gitDir)
 	}
-	return risky
+	return join(gitDir, s.plainValue())
+}
+
+// isHarmless is false if the setting could make git run a program, or write outside the workspace.
+func (s setting) isHarmless(gitDir string) bool {
+	if s.key == "core.worktree" {
+		return strings.Contains(gitDir, ".git/modules/") && isSubmoduleTree(gitDir, s.plainValue())
+	}
+	return git().harmless.MatchString(s.key) && !git().helper.MatchString(strings.TrimSpace(s.plainValue()))
+}
+
+func riskySettings(content []byte, gitDir string) []setting {
+	return slices.DeleteFunc(parseGitConfig(content), func(s setting) bool { return s.isHarmless(gitDir) })
+}
+
+// harmlessConfig writes a config anew from its harmless settings.
+func harmlessConfig(content []byte, gitDir string) (clean []byte) {
+	last := ""
+	for _, s := range parseGitConfig(content) {
+		if !s.isHarmless(gitDir) {
+			continue
+		}
+		header := strings.Replace("["+s.key[:strings.LastIndex(s.key, ".")]+"]\n", ".*", ` "`+s.subsection+`"`, 1)
+		if header != last {
+			clean, last = append(clean, header...), header
+		}
+		clean = fmt.Appendf(clean, "\t%s = %s\n", s.key[strings.LastIndex(s.key, ".")+1:], cmp.Or(s.value, "true"))
+	}
+	return clean
 }
 
 // isSubmoduleTree reports whether a worktree is where clone puts a submodule's: at

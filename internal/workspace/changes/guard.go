@@ -2,15 +2,17 @@ package changes
 
 import (
 	"cmp"
-	"crypto/rand"
-	"errors"
-	"maps"
+	"crypto/sha256"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"cyberbrain/internal/action"
 	"cyberbrain/internal/store"
+	"cyberbrain/internal/text"
+	"cyberbrain/internal/workspace"
 )
 
 var (
@@ -48,14 +50,15 @@ func (t *Tracker) guard(q store.Querier, now tree, diffs []Diff, mayChange []str
 			g.add(e.path)
 		}
 	}
+	g.guardFromAbove()
 	reverse := map[string]State{}
 	for _, d := range diffs {
 		switch {
 		case t.secrets.Given.In([]byte(d.Path)) && d.Before.Kind == Absent && t.secrets.Known.In([]byte(d.Path)):
 			reverse[d.Path] = d.Before // a name cannot be tracked without being kept
 		case withinAny(d.Path, mayChange):
-		case g.offends(d):
-			reverse[d.Path] = d.Before
+		case g.offends(d) && !g.onlyMoved(d, diffs):
+			reverse[d.Path] = g.remedy(d)
 		case d.After.Kind == File && d.After.Mode&runsAsOwner != 0:
 			d.After.Mode &^= runsAsOwner
 			reverse[d.Path] = d.After
@@ -90,7 +93,68 @@ func (g *guard) offends(d Diff) bool {
 	return g.guarded[d.Path] || !isSample && g.isGuarded(d.Path)
 }
 
-func (g *guard) isGuarded(name string) bool { return g.guardedAncestor(name) != "" }
+// onlyMoved reports whether a hook, config or .envrc that was live before has
+// only moved with its project.
+func (g *guard) onlyMoved(d Diff, diffs []Diff) bool {
+	if d.Before.Kind != Absent || d.After.Kind != File {
+		return false
+	}
+	// What such a setting points at could have been edited in the same move.
+	if risky, _ := g.settings(d.Path, d.After); slices.ContainsFunc(risky, setting.namesFiles) {
+		return false
+	}
+	return slices.ContainsFunc(diffs, func(old Diff) bool {
+		if old.Before != d.After || old.After.Kind != Absent || path.Base(old.Path) != path.Base(d.Path) {
+			return false
+		}
+		dir := path.Dir(old.Path)
+		return isRunOnEntry(old.Path) || g.now.at(dir).Kind == Absent &&
+			(slices.Contains(gitConfigs, path.Base(d.Path)) && isGitDir(g.before, dir) || path.Base(dir) == "hooks" && isGitDir(g.before, path.Dir(dir)))
+	})
+}
+
+// remedy is the old state, except that a new repository keeps the harmless part of its config.
+func (g *guard) remedy(d Diff) State {
+	if d.Before.Kind != Absent || d.After.Kind != File || path.Base(d.Path) != "config" || !isGitDir(g.now, path.Dir(d.Path)) || g.isGuarded(path.Dir(d.Path)) {
+		return d.Before
+	}
+	content, err := g.recall(g.q, d.Path, d.After)
+	if err != nil {
+		return d.Before
+	}
+	clean := harmlessConfig(content, path.Dir(d.Path))
+	state := State{Kind: File, Mode: d.After.Mode &^ runsAsOwner, Size: int64(len(clean)), Sum: sha256.Sum256(clean)}
+	g.held[state.Sum] = clean
+	return state
+}
+
+// guardFromAbove guards what the repositories around the workspace run from inside it.
+func (g *guard) guardFromAbove() {
+	for top := g.workspace; top != filepath.Dir(top); {
+		top = filepath.Dir(top)
+		dir := filepath.Join(top, ".git")
+		if info, err := os.Stat(filepath.Join(dir, "config")); err != nil || !info.Mode().IsRegular() {
+			continue
+		}
+		config, _ := text.ReadFile(filepath.Join(dir, "config"), 1<<20)
+		targets := []string{filepath.Join(dir, "hooks"), filepath.Join(top, ".husky")}
+		for _, s := range parseGitConfig(config) {
+			if s.namesFiles() {
+				targets = append(targets, s.target(dir))
+			}
+		}
+		for _, target := range targets {
+			hooks, _ := os.ReadDir(target)
+			for _, hook := range hooks {
+				g.add(g.locate(workspace.Real(filepath.Join(target, hook.Name()))))
+			}
+			g.guarded["."] = g.guarded["."] || action.Within(g.workspace, workspace.Real(target))
+			g.add(g.locate(workspace.Real(target)))
+		}
+	}
+}
+
+func (g *guard) isGuarded(name string) bool { return g.guarded["."] || g.guardedAncestor(name) != "" }
 
 // guardedAncestor returns the outermost guarded path at or above name, or "".
 func (g *guard) guardedAncestor(name string) (found string) {
@@ -121,18 +185,25 @@ func (g *guard) add(name string) {
 			continue
 		}
 		if target, err := g.recall(g.q, e.path, e.State); err == nil {
-			g.add(g.locate(path.Dir(e.path), string(target)))
+			g.add(g.locate(join(path.Dir(e.path), string(target))))
 		}
 	}
 }
 
-// locate turns a path that a file in dir names into a path in the workspace.
-func (g *guard) locate(dir, name string) string {
-	if !path.IsAbs(name) {
-		return path.Join(dir, name)
+// join is the path that a file in dir means by name.
+func join(dir, name string) string {
+	if path.IsAbs(name) {
+		return name
 	}
-	local, _ := filepath.Rel(g.workspace, name)
-	return local
+	return path.Join(dir, name)
+}
+
+// locate turns a path that may be the host's into one in the workspace.
+func (g *guard) locate(name string) string {
+	if path.IsAbs(name) {
+		name, _ = filepath.Rel(g.workspace, name)
+	}
+	return name
 }
 
 func (g *guard) guardRepository(dir string) {
@@ -150,11 +221,8 @@ func (g *guard) guardRepository(dir string) {
 		}
 		dormant = dormant || !known || len(was) > 0
 		for _, s := range was {
-			switch s.key {
-			case "core.hookspath":
-				g.add(g.locate(path.Dir(dir), s.plainValue()))
-			case "include.path", "includeif.*.path":
-				g.add(g.locate(dir, s.plainValue()))
+			if s.namesFiles() {
+				g.add(g.locate(s.target(dir)))
 			}
 		}
 	}
@@ -172,27 +240,4 @@ func (g *guard) settings(name string, s State) (risky []setting, known bool) {
 	}
 	content, err := g.recall(g.q, name, s)
 	return riskySettings(content, path.Dir(name)), err == nil && s.Kind == File
-}
-
-// takeBack returns paths to the states in reverse, and lists what it reversed.
-func (t *Tracker) takeBack(q store.Querier, id string, now tree, reverse map[string]State) (taken []Diff, err error) {
-	var work []Diff
-	for _, name := range slices.SortedFunc(maps.Keys(reverse), comparePaths) {
-		d := Diff{name, now.at(name), reverse[name]}
-		taken = append(taken, Diff{t.secrets.Known.Hide(name), d.After, d.Before})
-		if _, held := t.held[d.After.Sum]; !held && d.After.Keeping != Kept && d.After.Sum != d.Before.Sum {
-			// The old content is gone, so the most we can do is make the new inert.
-			if d.Before.Kind != Absent {
-				err = errors.Join(err, t.setAside(now, name))
-			}
-			continue
-		}
-		work = append(work, d)
-	}
-	return taken, errors.Join(err, t.restore(id, now, work, func(name string, s State) ([]byte, error) { return t.recall(q, name, s) }))
-}
-
-func (t *Tracker) setAside(now tree, name string) error {
-	t.openUp(now, name)
-	return errors.Join(t.dir.Rename(name, name+".taken-back-"+rand.Text()[:6]), t.lower())
 }

@@ -56,6 +56,9 @@ func (s *Span) describe(p *Patch, d Diff) error {
 	diffable := d.Before.Sum != d.After.Sum
 	for i, state := range []State{d.Before, d.After} {
 		var content []byte
+		if state.hasObject() && !s.keeps(state) {
+			state.Keeping = HoldsSecret
+		}
 		if state.hasObject() && state.Size <= maxDiffed {
 			var err error
 			if content, err = s.recall(d.Path, state); err != nil {

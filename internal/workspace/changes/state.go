@@ -60,6 +60,8 @@ type State struct {
 
 func (s State) hasObject() bool { return (s.Kind == File || s.Kind == Link) && s.Keeping == Kept }
 
+func (s State) isUnkeptFile() bool { return s.Kind == File && s.Keeping != Kept }
+
 // stamp changes whenever a file does; no program can set ctime.
 type stamp struct {
 	mtime, ctime int64

@@ -33,20 +33,6 @@ type Tracker struct {
 	held map[[32]byte][]byte
 }
 
-// Secrets are the values that must stay out of a snapshot.
-type Secrets struct {
-	// Known are looked for in every file that is read.
-	Known secrets.Set
-	// Given are the action's own, however short, and are looked for in what it wrote.
-	Given secrets.Set
-	// Partial means that the workspace has had secrets that Known lacks, so a
-	// file that held one is taken to hold it still.
-	Partial bool
-	// Blind means that any new content may hold a secret whose value we lack, as
-	// when another process finishes up after a crash.
-	Blind bool
-}
-
 // Change is what one action did.
 type Change struct {
 	Diffs []Diff
@@ -84,6 +70,9 @@ func (t *Tracker) Close() {
 // Before brings the snapshot up to date, durably, ahead of an action.
 func (t *Tracker) Before(ctx context.Context) error {
 	return t.snapshot.Write(func(tx store.Querier) error {
+		if err := t.screen(tx); err != nil {
+			return err
+		}
 		now, err := t.read(ctx, tx, t.seen, t.secrets.Known)
 		if err != nil {
 			return err
@@ -110,12 +99,14 @@ func (t *Tracker) After(id string, mayChange []string) (c Change, err error) {
 		}
 		c.Diffs = compare(t.seen, now)
 		if reverse := t.guard(tx, now, c.Diffs, mayChange); len(reverse) > 0 {
-			if c.TakenBack, err = t.takeBack(tx, id, now, reverse); err != nil {
+			offending := now
+			if err = t.takeBack(tx, id, offending, reverse); err != nil {
 				return err
 			}
-			if now, err = t.read(context.Background(), tx, now, forbidden); err != nil {
+			if now, err = t.read(context.Background(), tx, offending, forbidden); err != nil {
 				return err
 			}
+			c.TakenBack = t.takenBack(reverse, offending, now)
 			c.Diffs = compare(t.seen, now)
 		}
 		if !c.Empty() {
@@ -186,17 +177,6 @@ func tick(ctime int64) time.Duration {
 	return 20 * time.Millisecond
 }
 
-// secretStamps identifies the files that hold a secret by what a rename leaves alone.
-func secretStamps(t tree) map[stamp]bool {
-	stamps := map[stamp]bool{}
-	for _, e := range t {
-		if e.Keeping == HoldsSecret {
-			stamps[stamp{mtime: e.mtime, inode: e.inode}] = true
-		}
-	}
-	return stamps
-}
-
 // keep stores an entry's content, or notes why not.
 func (t *Tracker) keep(tx store.Querier, e *entry, was entry, forbidden secrets.Set, suspect bool) error {
 	var content []byte
@@ -213,7 +193,7 @@ func (t *Tracker) keep(tx store.Querier, e *entry, was entry, forbidden secrets.
 	case was.hasObject() && was.Sum == sum:
 		e.Sum = sum
 		return nil
-	case suspect || forbidden.In(content):
+	case suspect || holdsSecret(forbidden, content):
 		e.Keeping = HoldsSecret
 	default:
 		e.Sum, e.Size = sum, int64(len(content))

@@ -95,10 +95,22 @@ func (s *Span) recall(name string, state State) (content []byte, err error) {
 	return content, err
 }
 
+// keeps is false for content that was kept, and dropped once it was known to hold a secret.
+func (s *Span) keeps(state State) bool {
+	for _, snapshot := range s.snapshots {
+		if snapshot.QueryRow(`SELECT 1 FROM objects WHERE sum = ?`, state.Sum[:]).Scan(new(int)) == nil {
+			return true
+		}
+	}
+	return false
+}
+
 // Undo is the work that reverses a span.
 type Undo struct {
 	// Spared lists added folders that stay, because they now hold other files.
 	Spared []string
+	// Final lists the files that it removes and that are not kept, so it cannot be redone.
+	Final []string
 
 	span *Span
 	work []Diff
@@ -115,6 +127,7 @@ func (t *Tracker) PlanUndo(s *Span, skip []string) (*Undo, error) {
 	u := &Undo{span: s}
 	var conflicts []conflict
 	target := map[string]State{}
+	lost := slices.IndexFunc(s.Diffs, func(d Diff) bool { return d.Before.isUnkeptFile() && !d.After.isUnkeptFile() })
 	// Innermost first, so that a folder knows whether it will be empty.
 	for _, d := range slices.Backward(s.Diffs) {
 		now := t.seen.at(d.Path)
@@ -130,7 +143,14 @@ func (t *Tracker) PlanUndo(s *Span, skip []string) (*Undo, error) {
 			conflicts = append(conflicts, conflict{d.Path, "was edited since"})
 		case d.Before.Keeping != Kept:
 			conflicts = append(conflicts, conflict{d.Path, fmt.Sprintf("was not kept (%s)", d.Before.Keeping)})
+		case needsContent(Diff{d.Path, now, d.Before}) && !s.keeps(d.Before):
+			conflicts = append(conflicts, conflict{d.Path, fmt.Sprintf("was not kept (%s)", HoldsSecret)})
+		case now.isUnkeptFile() && lost >= 0:
+			conflicts = append(conflicts, conflict{d.Path, fmt.Sprintf("is not kept, and may be the only copy of '%s'", s.Diffs[lost].Path)})
 		default:
+			if now.isUnkeptFile() {
+				u.Final = append(u.Final, d.Path)
+			}
 			target[d.Path], u.work = d.Before, append(u.work, Diff{d.Path, now, d.Before})
 		}
 	}

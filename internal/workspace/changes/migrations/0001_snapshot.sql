@@ -9,3 +9,6 @@ CREATE TABLE lists (
     id      TEXT PRIMARY KEY,
     encoded BLOB NOT NULL
 );
+
+-- The names of the secrets that the objects have been searched for.
+CREATE TABLE screened (name TEXT PRIMARY KEY) WITHOUT ROWID;

@@ -7,6 +7,7 @@ standard module, here or in the workers of a process pool.
 import os
 import sys
 
+CHANNEL = 3
 RUN_DIR = "/run/cyberbrain"
 MODULE = "__step__"
 COPY = f"{RUN_DIR}/{MODULE}.py"
@@ -37,7 +38,7 @@ def offer(folder: str) -> None:
 
 def await_order() -> None:
     """Waits for the environment and arguments. If cyberbrain dies first, nothing runs."""
-    with open(3, "rb") as channel:
+    with open(CHANNEL, "rb", closefd=False) as channel:
         length = int(channel.readline() or -1)
         order = channel.read(length)
     if len(order) != length:
@@ -50,6 +51,7 @@ def await_order() -> None:
 
 def main() -> None:
     await_order()
+    os.close(CHANNEL)
     sys.path.append(RUN_DIR)
     for folder in dict.fromkeys([sys.argv[0].rpartition("/")[0], "/workspace"]):
         offer(folder)
@@ -66,4 +68,5 @@ def main() -> None:
         sys.exit(1)
 
 
-main()
+if __name__ == "__main__":
+    main()
