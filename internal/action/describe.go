@@ -41,7 +41,12 @@ func (r *Request) Describe() []Fact {
 	}
 	add("Action", string(r.Action))
 	add("Identity", r.Identity)
-	add("Workspace", cmp.Or(r.Workspace, none("none (an empty folder that is thrown away)")))
+	if r.Agent != nil {
+		r.Agent.describe(add)
+		add("Workspace", r.Workspace)
+	} else {
+		add("Workspace", cmp.Or(r.Workspace, none("none (an empty folder that is thrown away)")))
+	}
 	add("Path", r.Path)
 	add("URL", r.URL)
 	if r.Limit != 0 {
@@ -72,6 +77,11 @@ func (r *Request) Describe() []Fact {
 	long("Input", string(r.Stdin), false)
 	long("Content", r.Content, r.Action == WriteFile)
 	long("Code", r.Code, false)
+	if r.Agent != nil {
+		for _, sibling := range r.Agent.Siblings {
+			long("Imported file "+sibling.Name, sibling.Code, true)
+		}
+	}
 	return facts
 }
 

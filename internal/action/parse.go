@@ -1,6 +1,8 @@
 package action
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -137,7 +139,7 @@ func (r *Request) readField(key string, value any) (err error) {
 		if _, ok := value.(map[string]any); !ok {
 			return fault(key, `write it as {"name": "value"}`, "'arguments' must be an object")
 		}
-		r.Arguments, err = json.Marshal(value)
+		r.Arguments, err = EncodeArguments(value)
 	case "limit":
 		if r.Limit, err = strconv.Atoi(fmt.Sprint(value)); err != nil || r.Limit < 1 || r.Limit > maxEntries {
 			return fault(key, "for more, use: cyberbrain audit export", "'limit' must be a whole number from 1 to %d", maxEntries)
@@ -172,6 +174,17 @@ func (r *Request) readCode(key string, value any) error {
 			"action '%s' cannot run language '%s'", r.Action, text.Clip(s, 60))
 	}
 	return nil
+}
+
+// EncodeArguments is the canonical JSON of a tool's arguments.
+func EncodeArguments(value any) (json.RawMessage, error) {
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil || encoded.Len() > MaxCode {
+		return nil, cmp.Or(err, fmt.Errorf("the arguments are larger than the limit of %s", units.Size(MaxCode)))
+	}
+	return bytes.TrimSpace(encoded.Bytes()), nil
 }
 
 // ParseTimeout reads how long an action may run.
@@ -237,6 +250,12 @@ const nameLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_"
 // reservedNames are set by the sandbox, or would change how its shell behaves.
 var reservedNames = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "TERM", "PWD", "IFS", "ENV", "BASH_ENV", "OPTIND", "PPID", "UID", "EUID", "SHELLOPTS",
 	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "GIT_CONFIG_SYSTEM"}
+
+// CanBeSecret reports whether a variable may be listed in secrets.
+func CanBeSecret(name string) bool {
+	_, err := normalSecret(name)
+	return err == nil
+}
 
 func normalSecret(name string) (string, error) {
 	if name == "" || len(name) > 128 || !strings.Contains(nameLetters, name[:1]) || strings.Trim(name, nameLetters+"0123456789") != "" {

@@ -40,6 +40,7 @@ type Request struct {
 	// Stdin and Files belong to a command given as words, which has no Code.
 	Stdin []byte `json:"stdin,omitempty"`
 	Files []File `json:"files,omitempty"`
+	Agent *Agent `json:"agent,omitempty"`
 
 	Hosts     []string `json:"hosts,omitempty"`
 	Secrets   []string `json:"secrets,omitempty"`
@@ -96,7 +97,11 @@ type Sealed struct {
 // Seal encodes the request. With an error the result is fit for the record of
 // a refusal only: JSON would give two different byte strings the same digest.
 func (r *Request) Seal() (Sealed, error) {
-	body, err := json.Marshal(r)
+	var encoded bytes.Buffer
+	encoder := json.NewEncoder(&encoded)
+	encoder.SetEscapeHTML(false) // or stored arguments would read differently from those that ran
+	err := encoder.Encode(r)
+	body := bytes.TrimSpace(encoded.Bytes())
 	if err == nil && !validText(reflect.ValueOf(*r)) {
 		err = hint.With(errors.New("the request holds bytes that are not UTF-8 text"), "rename the file or folder, or put such data in a file")
 	}
@@ -157,11 +162,17 @@ func (r *Request) Needs() []Kind {
 
 // Supplied lists the free text that whoever asked put in the request.
 func (r *Request) Supplied() []string {
+	if r.Agent != nil {
+		return []string{string(r.Arguments)} // its source may well hold a setting's usual value
+	}
 	return slices.Concat([]string{r.Code, r.CodeFile, r.Path, r.Content, r.URL, r.Tool, string(r.Arguments), string(r.Stdin)}, r.Args, r.Command, r.Hosts, r.MayChange)
 }
 
 // ReachesOut reports whether the request has hosts or secrets.
 func (r *Request) ReachesOut() bool { return len(r.Hosts) > 0 || len(r.Secrets) > 0 || r.URL != "" }
+
+// UsesProxy reports whether its sandbox gets the proxy, which reaches its hosts only.
+func (r *Request) UsesProxy() bool { return len(r.Hosts) > 0 || r.Agent != nil && r.Agent.Online }
 
 // Writes reports whether the action can change a lasting workspace.
 func (r *Request) Writes() bool {
@@ -172,8 +183,8 @@ func (r *Request) Writes() bool {
 func (r *Request) Resource() string {
 	subject := cmp.Or(r.URL, r.Path, r.CodeFile, r.Tool, text.Command(r.Command...), text.Command(r.Args...),
 		strings.TrimSpace(r.Code), text.Join(r.Secrets))
+	if r.Agent != nil {
+		subject = r.Agent.resource(string(r.Arguments))
+	}
 	return text.Clip(strings.Join(strings.Fields(text.Clip(subject, 400)), " "), 80)
 }
-
-// Grantable is the request as a grant sees it: all of it.
-func (r *Request) Grantable() *Request { return r }

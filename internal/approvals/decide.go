@@ -89,7 +89,11 @@ func (r *Record) extend(tx store.Querier, d Decision) (*Grant, error) {
 		grant.process, grant.workspace = r.Process, r.Workspace
 		return grant, grant.insert(tx, nil)
 	}
-	grant := newGrant(fmt.Sprintf("%s: %s", r.Action, r.Resource), r.Origin, d.By, d.For)
+	covers := fmt.Sprintf("%s: %s", r.Action, r.Resource)
+	if request.Agent != nil && request.Agent.Install == "" {
+		covers = fmt.Sprintf("this version of %s, with any arguments", r.Step)
+	}
+	grant := newGrant(covers, r.Origin, d.By, d.For)
 	return grant, grant.insert(tx, []Covered{{Step: r.Step, Request: request}})
 }
 

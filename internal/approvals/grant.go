@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -13,10 +14,23 @@ import (
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/store"
 	"cyberbrain/internal/text"
+	"cyberbrain/internal/units"
 )
 
 // Forever is the length of a grant that has no expiry.
 const Forever = time.Duration(math.MaxInt64)
+
+// ParseLength reads how long a grant lasts.
+func ParseLength(s string) (time.Duration, error) {
+	if strings.EqualFold(s, "forever") {
+		return Forever, nil
+	}
+	d, err := units.ParseDuration(s)
+	if err != nil || d == 0 {
+		return 0, fmt.Errorf("'%s' is not a length of time such as 90, 5m, 1h, 30d or forever", s)
+	}
+	return d, nil
+}
 
 // Grant is a standing approval.
 type Grant struct {

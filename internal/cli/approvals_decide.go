@@ -28,7 +28,7 @@ func newDecide(a *app, approve bool) *cobra.Command {
   cyberbrain approvals approve 1a2b --for 1h    # and the same request again, for an hour
   cyberbrain approvals approve 1a2b --rest      # and what that run goes on to ask in that workspace`,
 		}
-		durationFlag(cmd, &o.For, "for", "", "also grant the same request for this long, or 'forever'", parseGrantLength)
+		durationFlag(cmd, &o.For, "for", "", "also grant the same request for this long, or 'forever'", approvals.ParseLength)
 		cmd.Flags().BoolVar(&o.Rest, "rest", false, "also approve what that run or mcp process goes on to ask in that workspace, for an hour at most; hosts, secrets and may_change still ask")
 	}
 	cmd.Args, cmd.ValidArgsFunction = arguments, a.completer(a.pendingIDs)

@@ -4,20 +4,24 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"cyberbrain/internal/approvals"
+	"cyberbrain/internal/brainstem/agents"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/roadmap"
 	"cyberbrain/internal/store"
+	"cyberbrain/internal/text"
 	"cyberbrain/internal/units"
 )
 
 type grantOptions struct {
 	roadmap string
+	agents  []string
 	length  time.Duration
 	yes     bool
 }
@@ -25,23 +29,67 @@ type grantOptions struct {
 func newGrant(a *app) *cobra.Command {
 	var o grantOptions
 	cmd := a.command(&cobra.Command{
-		Use:   "grant --roadmap ID",
-		Short: "Approve a roadmap's steps in advance",
-		Long: `Print every request that a roadmap would make, and grant exactly those.
+		Use:   "grant (--roadmap ID | --agent NAME...)",
+		Short: "Approve a roadmap's steps, or agents, in advance",
+		Long: `Print every request that a roadmap or some agents would make, and grant exactly
+those. A grant for an agent covers this version of its file, with any arguments.
 
 One changed byte asks again. A grant never gives a scope or overrides a deny rule.`,
 		Example: `  cyberbrain approvals grant --roadmap demo
-  cyberbrain approvals grant --roadmap nightly --for forever --yes`,
-	}, func([]string) error { return o.run(a) })
+  cyberbrain approvals grant --roadmap nightly --for forever --yes
+  cyberbrain approvals grant --agent ManageMemory ContextMemory --for 30d`,
+		Args: func(cmd *cobra.Command, more []string) error {
+			if cmd.Flag("agent").Changed {
+				return nil
+			}
+			return noArguments(cmd, more)
+		},
+	}, func(more []string) error {
+		if o.agents = append(o.agents, more...); len(o.agents) > 0 {
+			return o.grantAgents(a)
+		}
+		return o.grantRoadmap(a)
+	})
+	cmd.Flags().StringSliceVar(&o.agents, "agent", nil, "the `name` or file of an agent to grant; more may follow")
+	homeFlag(a, cmd)
 	cmd.Flags().StringVar(&o.roadmap, "roadmap", "", "the `roadmap` whose steps to grant")
-	durationFlag(cmd, &o.length, "for", "1h", "how long the grant lasts, or 'forever'", parseGrantLength)
+	durationFlag(cmd, &o.length, "for", "1h", "how long the grant lasts, or 'forever'", approvals.ParseLength)
 	cmd.Flags().BoolVarP(&o.yes, "yes", "y", false, "grant without asking to confirm")
-	require(cmd, "roadmap")
+	cmd.MarkFlagsOneRequired("roadmap", "agent")
+	cmd.MarkFlagsMutuallyExclusive("roadmap", "agent")
 	completeFlag(cmd, "roadmap", a.completer(a.roadmapIDs))
 	return cmd
 }
 
-func (o *grantOptions) run(a *app) error {
+func (o *grantOptions) grantAgents(a *app) error {
+	registry, set, err := a.loadAgents()
+	if err != nil {
+		return err
+	}
+	var covered []approvals.Covered
+	var files []string
+	for _, name := range o.agents {
+		file, err := set.Find(name)
+		if err != nil {
+			return err
+		}
+		preview := a.gate.Preview(registry.Call(file))
+		if preview.Refusal != nil {
+			return fmt.Errorf("nothing was granted: %s: %w", file.Name, preview.Refusal)
+		}
+		if !slices.Contains(files, file.Name) {
+			files, covered = append(files, file.Name), append(covered, approvals.Covered{Step: file.Name, Request: preview.Request})
+		}
+	}
+	for _, c := range covered {
+		a.say("Agent %s, with any arguments", text.Join(set.AgentNames(c.Step)))
+		printFacts(a.stdout, c.Request.Describe())
+		a.say("")
+	}
+	return o.give(a, "this version of "+text.Join(files), agents.Origin, covered)
+}
+
+func (o *grantOptions) grantRoadmap(a *app) error {
 	r, err := roadmap.Load(a.settings.RoadmapsFile(), o.roadmap)
 	if err != nil {
 		return err
@@ -85,7 +133,7 @@ func (o *grantOptions) give(a *app, covers, origin string, covered []approvals.C
 		if o.length == approvals.Forever {
 			length = "until something changes"
 		}
-		fmt.Fprintf(a.stderr, "Grant %s %s? [y/N] ", covers, length)
+		fmt.Fprintf(a.stderr, "Grant %s %s? [y/N] ", text.Line(covers), length)
 		answer, _ := bufio.NewReader(a.stdin).ReadString('\n')
 		if answer = strings.ToLower(strings.TrimSpace(answer)); answer != "y" && answer != "yes" {
 			return errors.New("nothing was granted")

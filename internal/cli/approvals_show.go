@@ -84,7 +84,9 @@ func printFacts(w io.Writer, facts []action.Fact) {
 }
 
 func printCoverage(w io.Writer, request *action.Request) {
-	if request.Workspace != "" {
+	if request.Agent != nil {
+		sayTo(w, "The digest covers all of the above. It does not cover what is in its storage, or the system's own programs.")
+	} else if request.Workspace != "" {
 		sayTo(w, "The digest covers all of the above. It does not cover the rest of the workspace, which code can read, import and change.")
 		if request.Writes() {
 			sayTo(w, "Changes there can be undone, except to files over 64 MiB or holding a secret: those are tracked, not kept.")

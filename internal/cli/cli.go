@@ -89,7 +89,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 func newRoot(a *app) *cobra.Command {
 	root := group("cyberbrain", "Let scripts and AI agents work on your machine while you stay in charge",
-		newPlan(a), newRun(a), newExec(a), newStatus(a), newLogs(a), newApprovals(a), newChanges(a), newPolicy(a), newAudit(a),
+		newPlan(a), newRun(a), newExec(a), newServe(a), newLogin(a), newAgents(a), newStatus(a), newLogs(a), newApprovals(a), newChanges(a), newPolicy(a), newAudit(a),
 		newWorkspace(a), newDoctor(a), newVersion(a))
 	root.Long = `Let scripts and AI agents work on your machine while you stay in charge.
 
@@ -157,8 +157,8 @@ func (a *app) command(cmd *cobra.Command, run func(args []string) error) *cobra.
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
 		// An unset shell variable must not quietly select the default store.
-		for _, name := range []string{"data-dir", "db", "env-file"} {
-			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "" {
+		for _, name := range []string{"data-dir", "db", "env-file", "home"} {
+			if flag := cmd.Flag(name); flag != nil && flag.Changed && flag.Value.String() == "" {
 				return usage("--%s is empty", name)
 			}
 		}

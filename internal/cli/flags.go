@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"cyberbrain/internal/approvals"
 	"cyberbrain/internal/policy"
 	"cyberbrain/internal/store"
 	"cyberbrain/internal/text"
@@ -41,17 +40,6 @@ func durationFlag(cmd *cobra.Command, target *time.Duration, name, initial, help
 
 func approvalTimeoutFlag(cmd *cobra.Command, target *time.Duration) {
 	durationFlag(cmd, target, "approval-timeout", "300", "how long to wait for each approval; 0 refuses whatever would have to ask", units.ParseDuration)
-}
-
-func parseGrantLength(s string) (time.Duration, error) {
-	if strings.EqualFold(s, "forever") {
-		return approvals.Forever, nil
-	}
-	d, err := units.ParseDuration(s)
-	if err != nil || d == 0 {
-		return 0, fmt.Errorf("'%s' is not a length of time such as 90, 5m, 1h, 30d or forever", s)
-	}
-	return d, nil
 }
 
 func scopesFlag(cmd *cobra.Command, target *policy.Scopes) {

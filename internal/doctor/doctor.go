@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"runtime"
@@ -10,6 +11,8 @@ import (
 
 	"cyberbrain/internal/gate"
 	"cyberbrain/internal/hint"
+	"cyberbrain/internal/model"
+	"cyberbrain/internal/model/copilot"
 	"cyberbrain/internal/settings"
 	"cyberbrain/internal/text"
 	"cyberbrain/internal/version"
@@ -118,8 +121,15 @@ func (e *exam) modelProviders() Check {
 			set = append(set, name)
 		}
 	}
-	if len(set) == 0 {
-		return found(Pass, "no command calls a model; none of the usual credential names is set")
+	account := &copilot.Account{Dir: e.settings.Home}
+	chosen := "none is chosen, so serve tries GITHUB_TOKEN and gh, and plan writes drafts"
+	if address := e.settings.Getenv("CYBERBRAIN_MODEL_URL"); address != "" {
+		if _, err := model.NewFixed(address, ""); err != nil {
+			return faulty(Fail, err)
+		}
+		chosen = "the server at CYBERBRAIN_MODEL_URL (not contacted)"
+	} else if account.HasSaved() {
+		chosen = "GitHub Copilot, with a saved sign-in (not contacted)"
 	}
-	return found(Pass, "no command calls a model; set: %s", text.Join(set))
+	return found(Pass, "%s; credential names that are set: %s", chosen, cmp.Or(text.Join(set), "none"))
 }

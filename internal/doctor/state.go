@@ -153,9 +153,9 @@ func (e *exam) readRoadmaps() (s roadmapState) {
 
 func (s roadmapState) scopes() Check {
 	if len(s.needs) == 0 {
-		return found(Pass, "no identity holds a scope unless --scopes gives it")
+		return found(Pass, "only --scopes gives a scope, except to serve, which prints its default")
 	}
-	return found(Pass, "no identity holds a scope unless --scopes gives it; your roadmaps need: %s", s.needs)
+	return found(Pass, "only --scopes gives a scope, except to serve, which prints its default; your roadmaps need: %s", s.needs)
 }
 
 func (e *exam) qualityGates(roadmaps roadmapState) Check {

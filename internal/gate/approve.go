@@ -88,6 +88,8 @@ func (t *task) findPermission() error {
 	r := &t.result.Record
 	r.Status, r.Note = approvals.Pending, t.call.MustAsk
 	switch {
+	case t.call.ApprovedBy != "":
+		r.Status, r.DecidedBy, r.Note = approvals.Approved, t.call.ApprovedBy, ""
 	case t.call.MustAsk != "":
 	case t.decision.Effect == policy.Allow:
 		r.Status, r.DecidedBy, r.Reason = approvals.Allowed, "policy", t.decision.Cause

@@ -7,6 +7,7 @@ import (
 
 	"cyberbrain/internal/action"
 	"cyberbrain/internal/approvals"
+	"cyberbrain/internal/gate/backend"
 	"cyberbrain/internal/policy"
 	"cyberbrain/internal/store"
 	"cyberbrain/internal/workspace/changes"
@@ -20,10 +21,18 @@ type Call struct {
 	// Argv, if set, is what an execute_shell payload with no code runs, with Stdin as its input.
 	Argv  []string
 	Stdin []byte
+	// Agent, if set, makes an execute_python payload a call of that agent with these Arguments.
+	Agent     *action.Agent
+	Arguments map[string]any
+	// OwnFolder, if set, is the real path of a folder of the door's own, in which a
+	// file action works as if it were a workspace.
+	OwnFolder string
 	// Origin and Step say where the call came from, such as "roadmap:demo" and "s1".
 	Origin, Step string
 	// MustAsk, if set, is why a person decides even under a grant or an allow rule.
 	MustAsk string
+	// ApprovedBy, if set, is a person who approved this very call as they made it.
+	ApprovedBy string
 	// ApprovalTimeout is how long to wait for a person; 0 refuses what would ask.
 	ApprovalTimeout time.Duration
 	// Stdout and Stderr get the output as it comes. Either may be nil.
@@ -66,6 +75,8 @@ type Result struct {
 	Err error
 	// Stdout and Stderr are the output that was kept.
 	Stdout, Stderr []byte
+	// Answer is what an agent answered. A call of one that succeeded has it.
+	Answer *backend.Answer
 	// LimitHit names a limit that the action hit, or probably did.
 	LimitHit string
 	// Blocked names the hosts that it tried and could not reach.

@@ -21,7 +21,9 @@ import (
 // so that the digest covers it and the person sees it.
 func (t *task) complete() error {
 	r := t.request
-	if r.Workspace != "" {
+	if t.call.OwnFolder != "" {
+		r.Workspace = t.call.OwnFolder
+	} else if r.Workspace != "" {
 		resolved, err := t.Workspaces.Resolve(r.Workspace)
 		if err != nil {
 			return &action.FieldError{Key: "workspace", Err: err}
@@ -88,7 +90,7 @@ func (t *task) mountToolchain(plan *sandbox.Plan, folder string) error {
 
 // checkHosts refuses an address that the proxy would never let through.
 func (t *task) checkHosts() error {
-	filter := &egress.Filter{Hosts: t.request.HostPatterns(), PrivateHosts: t.policy.PrivateHosts}
+	filter := &egress.Filter{Hosts: t.request.HostPatterns(), PrivateHosts: t.policy.PrivateHosts, OwnPort: t.OwnPort}
 	for _, host := range filter.Hosts {
 		addr, err := netip.ParseAddr(host.Name)
 		if host.Name == "localhost" {
@@ -107,6 +109,9 @@ func (t *task) checkHosts() error {
 // profile is the sandbox that the completed request shows.
 func (t *task) profile() sandbox.Profile {
 	p := sandbox.ProfileOf(t.request)
+	if t.backend.Binds != nil {
+		p.Binds = t.backend.Binds(t.request)
+	}
 	if t.backend.Worker != nil {
 		p.Worker = new(t.backend.Worker(t.request))
 		// Python runs the .pth files of its venv as it starts, and that venv may be in a workspace.

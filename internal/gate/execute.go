@@ -32,6 +32,9 @@ func (t *task) execute(ctx context.Context) error {
 			return err
 		}
 		defer box.Close()
+		if t.Serving {
+			defer t.launcher.Replenish(t.profile())
+		}
 	}
 	if err := t.spend(ctx); err != nil {
 		return err
@@ -46,7 +49,7 @@ func (t *task) awaitTurn(ctx context.Context) (err error) {
 		t.turn, err = t.takeTurn(ctx, t.request.Workspace, t.call.Observer.Idle)
 	}
 	if err == nil {
-		t.secrets = t.guardedValues(t.request.Secrets, t.turn.secretNames)
+		t.secrets = t.guardedValues(t.confidential(), t.turn.secretNames)
 		err = t.call.Observer.Ready(ctx)
 	}
 	if ctx.Err() != nil {
@@ -70,7 +73,7 @@ func (t *task) checkAgain() (err error) {
 	if t.result.Status == approvals.Allowed && t.decision.Effect != policy.Allow {
 		return errAskAgain
 	}
-	if approved := t.request.Workspace; approved != "" {
+	if approved := t.request.Workspace; approved != "" && t.call.OwnFolder == "" {
 		now, err := t.Workspaces.Resolve(approved)
 		if err == nil && now != approved {
 			err = hint.With(fmt.Errorf("workspace %s now leads to %s, which was not approved", approved, now), "check the folder, then run it again")

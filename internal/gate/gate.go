@@ -11,6 +11,7 @@ import (
 
 	"cyberbrain/internal/approvals"
 	"cyberbrain/internal/sandbox"
+	"cyberbrain/internal/sandbox/egress"
 	"cyberbrain/internal/settings"
 	"cyberbrain/internal/store"
 	"cyberbrain/internal/workspace"
@@ -24,9 +25,14 @@ type Gate struct {
 	Workspaces *workspace.Rule
 	// Warn, if set, hears of what was put right after a crash.
 	Warn func(error)
+	// Serving keeps a sandbox ready after each call, for a process that will make many.
+	Serving bool
+	// OwnPort is the port that this process serves on, if any. No action can reach it.
+	OwnPort uint16
 
 	launcher *sandbox.Launcher
 	turns    *workspace.Turns
+	roots    func() ([]byte, error)
 	join     sync.Once
 	process  *approvals.Process
 	joinErr  error
@@ -35,7 +41,8 @@ type Gate struct {
 // New returns a gate. It touches nothing until it is used.
 func New(s *settings.Settings, db *store.DB) *Gate {
 	rule := workspace.NewRule(s, db)
-	return &Gate{Settings: s, DB: db, Workspaces: rule, launcher: sandbox.NewLauncher(rule.Writable), turns: workspace.NewTurns(db)}
+	return &Gate{Settings: s, DB: db, Workspaces: rule, launcher: sandbox.NewLauncher(rule.Writable), turns: workspace.NewTurns(db),
+		roots: sync.OnceValues(func() ([]byte, error) { return egress.Roots(s.Getenv) })}
 }
 
 // Do takes one call through the gate, and returns when all of it has ended.

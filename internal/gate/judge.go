@@ -35,13 +35,15 @@ type task struct {
 	secrets changes.Secrets
 	tracker *changes.Tracker
 	filter  *egress.Filter
+	// placeholders are the dummy variables of a sealed run.
+	placeholders []string
 }
 
 func (g *Gate) newTask(call Call) *task {
 	if call.Observer == nil {
 		call.Observer = Unobserved{}
 	}
-	t := &task{Gate: g, call: call, request: &action.Request{Identity: call.Identity, Command: call.Argv, Stdin: call.Stdin}}
+	t := &task{Gate: g, call: call, request: &action.Request{Identity: call.Identity, Command: call.Argv, Stdin: call.Stdin, Agent: call.Agent}}
 	t.result.Request = t.request
 	t.result.Record = approvals.Record{ID: uuid.NewString(), Identity: call.Identity, Origin: call.Origin, Step: call.Step, CreatedAt: store.Now()}
 	return t
@@ -62,8 +64,18 @@ func (t *task) checkScope() (err error) {
 	if err := t.call.Scopes.Check(r.Identity, r.Needs()...); err != nil {
 		return err
 	}
-	if t.backend, err = backend.For(r.Action); t.call.Argv != nil {
+	switch {
+	case t.call.Argv != nil:
 		t.backend = backend.Argv()
+	case r.Agent == nil:
+		t.backend, err = backend.For(r.Action)
+	case r.Agent.Install != "":
+		t.backend = backend.Install()
+	default:
+		t.backend = backend.Agent(backend.Call, r.Agent.Class)
+		if t.call.Arguments != nil {
+			r.Arguments, err = action.EncodeArguments(t.call.Arguments)
+		}
 	}
 	return cmp.Or(err, malformed)
 }
@@ -95,6 +107,11 @@ func (t *task) seal() (err error) {
 	t.sealed, err = r.Seal()
 	record.Action, record.Resource, record.Workspace = r.Action, r.Resource(), r.Workspace
 	record.Digest, record.Grantable = t.sealed.Digest, t.sealed.Digest
+	if r.Agent != nil && err == nil {
+		var grantable action.Sealed
+		grantable, err = r.Grantable().Seal()
+		record.Grantable = grantable.Digest
+	}
 	return err
 }
 

@@ -4,6 +4,8 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"net/http"
+	"net/netip"
+	"net/url"
 
 	"cyberbrain/internal/audit"
 	"cyberbrain/internal/sandbox"
@@ -14,8 +16,9 @@ import (
 // openFilter gives the request the rights that its hosts show, and returns the
 // TLS roots to go with them.
 func (t *task) openFilter() (roots []byte, err error) {
-	t.filter = &egress.Filter{Hosts: t.request.HostPatterns(), PrivateHosts: t.policy.PrivateHosts, Upstream: egress.Upstream(t.Settings.Getenv), Record: t.auditConnection}
-	return egress.Roots(t.Settings.Getenv)
+	t.filter = &egress.Filter{Hosts: t.request.HostPatterns(), PrivateHosts: t.policy.PrivateHosts, OwnPort: t.OwnPort,
+		Upstream: t.Upstream(), Record: t.auditConnection}
+	return t.roots()
 }
 
 func (t *task) auditConnection(c egress.Connection) error {
@@ -56,3 +59,9 @@ func (t *task) openTransport() (http.RoundTripper, error) {
 	}
 	return egress.Transport{Filter: t.filter, TLS: config}, err
 }
+
+// Upstream gives the host's own proxy for a URL, or nil.
+func (g *Gate) Upstream() func(*url.URL) (*url.URL, error) { return egress.Upstream(g.Settings.Getenv) }
+
+// IsPublic reports whether an address is on the public internet.
+func IsPublic(addr netip.Addr) bool { return egress.Classify(addr) == egress.Public }

@@ -1,6 +1,7 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -74,7 +75,10 @@ func (t *task) runInSandbox(ctx context.Context, box *sandbox.Box, stdout, stder
 	for _, name := range r.Secrets {
 		command.Env = append(command.Env, name+"="+t.Settings.Getenv(name))
 	}
-	if len(r.Hosts) > 0 {
+	for _, name := range t.placeholders {
+		command.Env = append(command.Env, name+"=placeholder")
+	}
+	if r.UsesProxy() {
 		proxy, err := t.openProxy(box, &command)
 		if err != nil {
 			t.result.Outcome = approvals.NotRun
@@ -87,6 +91,28 @@ func (t *task) runInSandbox(ctx context.Context, box *sandbox.Box, stdout, stder
 		t.result.Outcome = approvals.NotRun
 		return err
 	}
+	if err = t.ending(ctx, exit); command.MaxAnswer > 0 && ctx.Err() == nil {
+		return t.readAnswer(exit, err)
+	}
+	return err
+}
+
+// ErrAgentFault is in the chain of the failure of an agent that did not answer.
+var ErrAgentFault = errors.New("the agent gave no answer")
+
+// readAnswer keeps an agent's answer with its output, where the audit covers it.
+func (t *task) readAnswer(exit sandbox.Exit, failure error) error {
+	if exit.Killed == nil {
+		t.result.Answer = backend.ReadAnswer(exit.Answer, slices.Concat(t.secrets.Known, t.secrets.Given))
+	}
+	if t.result.Answer == nil {
+		return fmt.Errorf("%w: %w", ErrAgentFault, cmp.Or[error](failure, ExitError(0)))
+	}
+	_, _ = io.WriteString(t.stdout, t.result.Answer.Text)
+	return failure
+}
+
+func (t *task) ending(ctx context.Context, exit sandbox.Exit) error {
 	if t.result.LimitHit = exit.Limit; exit.Killed != nil {
 		return t.cutShort(ctx)
 	}

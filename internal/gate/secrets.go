@@ -54,3 +54,9 @@ func (t *task) leaks() bool {
 }
 
 func (g *Gate) isSet(name string) bool { return g.Settings.Getenv(name) != "" }
+
+// confidential lists the request's secrets that are masked. An agent's were not
+// chosen by a person, and masking its DEBUG=1 would garble every answer.
+func (t *task) confidential() []string {
+	return slices.DeleteFunc(slices.Clone(t.request.Secrets), func(name string) bool { return t.request.Agent != nil && len(t.Settings.Getenv(name)) < 6 })
+}

@@ -43,6 +43,13 @@ func arguments(system []action.Mount, p Profile, firstFile int) []string {
 			args = append(args, "--ro-bind", m.Path, m.Path)
 		}
 	}
+	for _, b := range p.Binds {
+		if b.Host == "" {
+			tmpfs(b.Inside, p.Limits.Tmp)
+		} else {
+			args = append(args, map[bool]string{false: "--ro-bind", true: "--bind"}[b.Writable], b.Host, b.Inside)
+		}
+	}
 	if p.Workspace == "" {
 		tmpfs(action.WorkspaceDir, p.Limits.Tmp)
 	} else {

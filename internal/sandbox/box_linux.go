@@ -57,6 +57,11 @@ func (b *Box) verify() error {
 			folders[m.Path] = m.Path
 		}
 	}
+	for _, bind := range b.profile.Binds {
+		if bind.Host != "" {
+			folders[bind.Inside] = bind.Host
+		}
+	}
 	for inside, host := range folders {
 		mounted, err := os.Stat(fmt.Sprintf("/proc/%d/root%s", b.pid, inside))
 		if err != nil {
@@ -112,6 +117,12 @@ func (b *Box) Run(ctx context.Context, c Command) (Exit, error) {
 	})
 
 	var exit Exit
+	if c.MaxAnswer > 0 {
+		streams.Go(func() {
+			exit.Answer, _ = io.ReadAll(io.LimitReader(b.control, c.MaxAnswer))
+			b.control.Close()
+		})
+	}
 	select {
 	case <-b.exited:
 	case <-ctx.Done():
@@ -139,8 +150,10 @@ func (b *Box) deliver(c Command) error {
 		return err
 	}
 	// A script that writes beside its copy must fail, and not lose the file quietly.
-	if err := b.root.Chmod(RunDir[1:], 0o500); err != nil {
-		return err
+	if !c.KeepWritable {
+		if err := b.root.Chmod(RunDir[1:], 0o500); err != nil {
+			return err
+		}
 	}
 	// Let go now, or this process would pay for taking the mounts down.
 	b.root.Close()

@@ -28,6 +28,7 @@ type Launcher struct {
 	proven   atomic.Bool
 	mu       sync.Mutex
 	spares   []*spare
+	closed   bool
 	retiring sync.WaitGroup
 }
 
@@ -81,7 +82,19 @@ func (l *Launcher) start(p Profile) (*Box, error) {
 func (l *Launcher) Warm(p Profile) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.find(p) >= 0 {
+	if l.find(p) < 0 {
+		l.addSpare(p)
+	}
+}
+
+// Replenish is Warm for a server, after a call. It waits a moment, so that the
+// start does not compete with the answer.
+func (l *Launcher) Replenish(p Profile) {
+	time.AfterFunc(2*time.Millisecond, func() { l.Warm(p) })
+}
+
+func (l *Launcher) addSpare(p Profile) {
+	if l.closed {
 		return
 	}
 	if len(l.spares) == maxSpares {
@@ -165,7 +178,7 @@ func (l *Launcher) Close() {
 	for _, s := range l.spares {
 		l.retire(s)
 	}
-	l.spares = nil
+	l.spares, l.closed = nil, true
 	l.mu.Unlock()
 	l.retiring.Wait()
 }

@@ -30,11 +30,19 @@ type Profile struct {
 	Workspace string
 	// Mounts are added to the system's folders.
 	Mounts []action.Mount
+	Binds  []Bind
 	Limits action.Limits
 	// Network lets the host listen and dial on the sandbox's own loopback.
 	Network bool
 	// Worker, if set, is the program that takes the command in place of the shell.
 	Worker *Worker
+}
+
+// Bind shows a host folder at another place. With no Host, it is an empty folder
+// that is writable and thrown away.
+type Bind struct {
+	Host, Inside string
+	Writable     bool
 }
 
 // Worker is a program of ours that is slow to start, such as Python. It reads
@@ -50,7 +58,7 @@ type Worker struct {
 
 // ProfileOf returns the profile that a request shows.
 func ProfileOf(r *action.Request) Profile {
-	p := Profile{Workspace: r.Workspace, Mounts: r.Mounts, Limits: r.Limits, Network: len(r.Hosts) > 0}
+	p := Profile{Workspace: r.Workspace, Mounts: r.Mounts, Limits: r.Limits, Network: r.UsesProxy()}
 	p.Limits.Timeout, p.Limits.Output = 0, 0 // applied from outside, so one sandbox suits any
 	return p
 }
@@ -63,10 +71,14 @@ type Command struct {
 	// SearchPath goes in front of the system's PATH.
 	SearchPath []string
 	// Files appear in RunDir.
-	Files          map[string][]byte
+	Files map[string][]byte
+	// KeepWritable leaves RunDir writable, for a Worker that saves what is written there.
+	KeepWritable   bool
 	Stdin          []byte
 	Stdout, Stderr io.Writer
 	Timeout        time.Duration
+	// MaxAnswer is how much to keep of what a Worker writes back on descriptor 3.
+	MaxAnswer int64
 }
 
 // Exit is how a command ended.
@@ -76,7 +88,8 @@ type Exit struct {
 	// Killed is context.DeadlineExceeded after the timeout, or the context's error.
 	Killed error
 	// Limit names the limit that was hit, or probably was.
-	Limit string
+	Limit  string
+	Answer []byte
 }
 
 // Bounds says which totals a cgroup bounds; rlimits bound each process regardless.

@@ -207,6 +207,7 @@ func (b *Box) awaitShim(bwrap string) error {
 		return err
 	}
 	messages, err := receive(b.control)
+	_ = b.control.SetReadDeadline(time.Time{})
 	if errors.Is(err, io.EOF) {
 		kernel, _ := os.ReadFile("/proc/sys/kernel/osrelease")
 		return diagnose(bwrap, b.complaint(), strings.TrimSpace(string(kernel)))

@@ -2,7 +2,9 @@ package settings
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -14,6 +16,25 @@ import (
 )
 
 const maxEnvFile = 64 << 10
+
+// readEnvFiles reads the home's file, and then the one that overrides it.
+func (s *Settings) readEnvFiles() error {
+	s.envFile = map[string]string{}
+	inHome := filepath.Join(ExpandHome(s.Flags.Home), ".env")
+	if _, err := os.Lstat(inHome); s.Flags.Home == "" || err != nil {
+		inHome = ""
+	}
+	for _, path := range []string{inHome, ExpandHome(s.Flags.EnvFile)} {
+		if path != "" {
+			values, err := readEnvFile(path)
+			if err != nil {
+				return err
+			}
+			maps.Copy(s.envFile, values)
+		}
+	}
+	return nil
+}
 
 func readEnvFile(path string) (map[string]string, error) {
 	raw, err := text.ReadFile(path, maxEnvFile)

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"cyberbrain/internal/hint"
@@ -16,6 +18,8 @@ import (
 // Flags are the settings given on the command line.
 type Flags struct {
 	DataDir, DB, EnvFile string
+	// Home is a Brainstem folder, whose .env is read if it has one.
+	Home string
 }
 
 // Settings holds absolute paths; none of them need exist.
@@ -25,18 +29,18 @@ type Settings struct {
 	DB             string
 	WorkspacesRoot string
 	Python         string
+	// Home is the folder of the chat server.
+	Home string
 
 	envFile map[string]string
 }
 
-// Load resolves the settings. It reads the env file, if any, and nothing else.
+// Load resolves the settings. It reads the env files that the flags name, and nothing else.
 func Load(flags Flags) (*Settings, error) {
 	s := &Settings{Flags: flags}
-	var err error
-	if flags.EnvFile != "" {
-		if s.envFile, err = readEnvFile(ExpandHome(flags.EnvFile)); err != nil {
-			return nil, err
-		}
+	err := s.readEnvFiles()
+	if err != nil {
+		return nil, err
 	}
 	if s.DataDir = cmp.Or(flags.DataDir, s.Getenv("CYBERBRAIN_DATA_DIR"), s.defaultDataDir()); s.DataDir == "" {
 		return nil, hint.With(errors.New("there is no home folder to keep data in"), "pass --data-dir DIR, or set CYBERBRAIN_DATA_DIR")
@@ -44,7 +48,8 @@ func Load(flags Flags) (*Settings, error) {
 	s.DB = cmp.Or(flags.DB, s.Getenv("CYBERBRAIN_DB_PATH"), filepath.Join(s.DataDir, "cyberbrain.db"))
 	s.WorkspacesRoot = cmp.Or(s.Getenv("CYBERBRAIN_WORKSPACES_ROOT"), filepath.Join(s.DataDir, "workspaces"))
 	s.Python = ExpandHome(s.Getenv("CYBERBRAIN_PYTHON"))
-	for _, path := range []*string{&s.DataDir, &s.DB, &s.WorkspacesRoot} {
+	s.Home = cmp.Or(flags.Home, filepath.Join(s.DataDir, "brainstem"))
+	for _, path := range []*string{&s.Home, &s.DataDir, &s.DB, &s.WorkspacesRoot} {
 		if *path, err = filepath.Abs(ExpandHome(*path)); err != nil {
 			return nil, fmt.Errorf("cannot find the current folder: %w", err)
 		}
@@ -70,6 +75,23 @@ func (s *Settings) Getenv(name string) string {
 	}
 	return s.envFile[name]
 }
+
+// Names lists the variables that Getenv knows.
+func (s *Settings) Names() []string {
+	names := slices.Collect(maps.Keys(s.envFile))
+	for _, pair := range os.Environ() {
+		name, _, _ := strings.Cut(pair, "=")
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// PackagesDir holds the Python packages that were installed for agents.
+func (s *Settings) PackagesDir() string { return filepath.Join(s.DataDir, "packages") }
+
+// ApproverKeyFile holds the key that lets a browser decide.
+func (s *Settings) ApproverKeyFile() string { return filepath.Join(s.DataDir, "approver.key") }
 
 // MakeDataDir creates the data directory. The default one is made private even
 // if it was created by hand; a folder that the user named keeps its mode.

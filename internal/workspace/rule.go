@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -43,6 +44,7 @@ func NewRule(s *settings.Settings, db *store.DB) *Rule {
 		paths := []ownPath{
 			{s.DB, "database", false}, {Real(s.DB) + "-locks", "locks", true}, {Real(s.DB) + "-snapshots", "snapshots", true},
 			{s.PolicyFile(), "policy", false}, {s.RoadmapsFile(), "roadmaps", false}, {filepath.Join(s.DataDir, "brainstem"), "agents", true},
+			{s.PackagesDir(), "packages", true}, {s.ApproverKeyFile(), "key", false},
 		}
 		if program, err := os.Executable(); err == nil {
 			paths = append(paths, ownPath{program, "program", false})
@@ -142,7 +144,7 @@ func (r *Rule) Writable(resolved string) bool {
 // Private lists the real paths that no sandbox may see.
 func (r *Rule) Private() []string {
 	var paths []string
-	for _, own := range r.own() {
+	for _, own := range r.guarded() {
 		if own.what != "program" {
 			paths = append(paths, own.path)
 		}
@@ -153,8 +155,32 @@ func (r *Rule) Private() []string {
 // ErrMissing is in the chain of the refusal of an allowed folder that is not there.
 var ErrMissing = errors.New("does not exist")
 
+// guarded is own, and every folder that has been served.
+func (r *Rule) guarded() []ownPath {
+	var served []string
+	if r.db != nil {
+		served, _ = store.All(r.db, store.Column[string], `SELECT path FROM homes UNION SELECT agents_dir FROM homes`) // a broken store runs nothing
+	}
+	paths := slices.Clip(r.own())
+	for _, path := range served {
+		if exists(path) {
+			paths = append(paths, ownPath{path, "agents", true})
+		}
+	}
+	return paths
+}
+
+// CheckOutside refuses a real path for the chat server's use if actions could write to it.
+func (r *Rule) CheckOutside(resolved string) error {
+	if r.Writable(filepath.Join(resolved, "file")) {
+		return hint.With(fmt.Errorf("%s is in a workspace, where a step could change the agents or read their tokens", resolved),
+			"move it, or stop using that project as a workspace with: cyberbrain workspace remove NAME")
+	}
+	return nil
+}
+
 func (r *Rule) usable(resolved string) error {
-	for _, own := range r.own() {
+	for _, own := range r.guarded() {
 		if action.Within(own.path, resolved) || own.sealed && action.Within(resolved, own.path) {
 			return hint.With(fmt.Errorf("workspace %s holds cyberbrain's own %s (%s), which no action may change", resolved, own.what, own.path),
 				"use a narrower folder, or move that out of it")
@@ -193,4 +219,13 @@ func isSystem(path string) bool {
 func exists(path string) bool {
 	_, err := os.Lstat(path)
 	return err == nil
+}
+
+// LookPath finds a program on PATH that no action could have written; "" if there is none.
+func (r *Rule) LookPath(program string) string {
+	path, err := exec.LookPath(program)
+	if err != nil || r.Writable(Real(path)) || r.Writable(filepath.Join(Real(filepath.Dir(path)), program)) {
+		return ""
+	}
+	return path
 }

@@ -36,6 +36,7 @@ func (b *bench) runAll(only []string) {
 		{"wait", b.waiting},
 		{"tracking", b.tracking},
 		{"proxy", b.proxy},
+		{"chat", b.chat},
 	} {
 		if len(only) == 0 || slices.Contains(only, benchmark.name) {
 			fmt.Printf("\n%s\n", benchmark.name)

@@ -24,6 +24,8 @@ type Backend struct {
 	Recheck func(*action.Request) error
 	// Worker, if set, is the program that takes the Command.
 	Worker func(*action.Request) sandbox.Worker
+	// Binds, if set, lists more folders for its sandbox.
+	Binds func(*action.Request) []sandbox.Bind
 	// Command is what a sandbox runs for the request.
 	Command func(*action.Request) sandbox.Command
 	// Run carries out an action that runs no program.

@@ -2,7 +2,6 @@ package backend
 
 import (
 	"cmp"
-	_ "embed"
 	"fmt"
 	"io"
 	"path"
@@ -15,9 +14,6 @@ import (
 	"cyberbrain/internal/text"
 	"cyberbrain/internal/workspace"
 )
-
-//go:embed python/_cb_launch.py
-var launchPython []byte
 
 // ReadScript reads a program as an editor saved it, whatever its byte-order
 // mark and line ends.
@@ -83,7 +79,7 @@ func scriptPath(r *action.Request, inline string) string {
 }
 
 func pythonWorker(r *action.Request) sandbox.Worker {
-	return sandbox.Worker{Argv: []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/_cb_launch.py"}, Files: map[string][]byte{"_cb_launch.py": launchPython}}
+	return sandbox.Worker{Argv: []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/_cb_launch.py"}, Files: map[string][]byte{"_cb_launch.py": PythonFile("_cb_launch.py")}}
 }
 
 func pythonCommand(r *action.Request) sandbox.Command {

@@ -29,8 +29,8 @@ const Patience = 30 * time.Second
 // Main is the TestMain of a package whose tests give a sandbox hosts.
 func Main(m *testing.M) {
 	sandbox.BeHelperIfAsked()
-	// The tests choose their own roots and proxies.
-	for _, name := range []string{"SSL_CERT_FILE", "http_proxy", "https_proxy", "all_proxy", "no_proxy"} {
+	// The tests choose their own roots, proxies and accounts.
+	for _, name := range []string{"SSL_CERT_FILE", "http_proxy", "https_proxy", "all_proxy", "no_proxy", "GITHUB_TOKEN", "GITHUB_MODEL", "PIP_INDEX_URL"} {
 		_, _ = os.Unsetenv(name), os.Unsetenv(strings.ToUpper(name))
 	}
 	m.Run()

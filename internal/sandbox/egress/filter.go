@@ -26,6 +26,8 @@ type Filter struct {
 	Hosts []action.Host
 	// PrivateHosts are names that may resolve to addresses that are not public.
 	PrivateHosts []action.Host
+	// OwnPort, if set, is our own server's, which is reached at no local address.
+	OwnPort uint16
 	// Upstream gives the host's own proxy for a URL, or nil.
 	Upstream func(*url.URL) (*url.URL, error)
 	// Record is told of each connection first. If it fails, none is made.
@@ -160,6 +162,8 @@ func (f *Filter) Objection(target action.Host, addr netip.Addr) string {
 	switch {
 	case class == Public:
 		return ""
+	case target.Port == f.OwnPort && f.OwnPort != 0:
+		return "that is the port of cyberbrain's own server"
 	case class == Unusable:
 		return fmt.Sprintf("%s is no address of a server", addr)
 	case target.Port != 0 && slices.Contains(f.Hosts, action.Host{Name: addr.String(), Port: target.Port}):

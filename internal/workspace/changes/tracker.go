@@ -244,3 +244,21 @@ func (t *Tracker) recall(q store.Querier, name string, s State) ([]byte, error) 
 	}
 	return loadObject(q, name, s)
 }
+
+// Mark tells, without reading a file, whether it may have changed.
+type Mark struct {
+	stamp
+	size   int64
+	unsure bool
+}
+
+// MarkOf marks a file that is about to be read.
+func MarkOf(info fs.FileInfo) Mark {
+	s := stampOf(info)
+	return Mark{s, info.Size(), s.ctime > time.Now().Add(-tick(s.ctime)).UnixNano()}
+}
+
+// Holds reports whether the file that had this mark is certainly the same under a later one.
+func (m Mark) Holds(later Mark) bool {
+	return !m.unsure && m.stamp == later.stamp && m.size == later.size
+}
