@@ -18,7 +18,8 @@ demo: build
 
 # The sandbox treats root and other users differently, so root tests both.
 test:
-	@scripts/setup.sh test $(if $(RACE),race)
+	@scripts/setup.sh bench test $(if $(RACE),race)
+	@scripts/npm.sh mcp @modelcontextprotocol/sdk@1 @modelcontextprotocol/server-filesystem@2026
 	$(TEST) ./...
 ifeq ($(shell id -u),0)
 	$(TEST) -exec '$(CURDIR)/scripts/as-user.sh' ./cmd/... ./internal/gate/... ./internal/workspace/... ./internal/brainstem/...
@@ -33,7 +34,7 @@ cross:
 	GOOS=linux GOARCH=arm64 go build ./...
 
 bench: build
-	@scripts/setup.sh test
+	@scripts/setup.sh bench
 	CGO_ENABLED=0 go build -o bin/bench ./scripts/bench
 	@scripts/as-user.sh bin/bench $(ONLY)
 

@@ -10,6 +10,7 @@ copy=$(mktemp -d)
 trap 'rm -rf "$copy"' EXIT
 mkdir "$copy/tree" "$copy/home"
 tar -C "$top" --exclude=./.git --exclude=./bin/tools --exclude=./dist -cf - . | tar -C "$copy/tree" -xf -
+[ ! -d "$top/bin/tools/mcp" ] || { mkdir -p "$copy/tree/bin/tools" && cp -r "$top/bin/tools/mcp" "$copy/tree/bin/tools/"; }
 cp "$1" "$copy/program"
 shift
 chown -R 65534:65534 "$copy"

@@ -19,10 +19,13 @@ if ! { ruff --version && mypy --version && shellcheck --version; } >/dev/null 2>
   micromamba create -q -y -p "$tools/conda" -c conda-forge ruff mypy shellcheck
   hash -r
 fi
+scripts/npm.sh node eslint@9 @eslint/js@9 globals@16
+export NODE_PATH="$tools/node/node_modules"
 
 set -x
 go vet ./...
 golangci-lint run ./...
+"$NODE_PATH/.bin/eslint" .
 ruff check .
 ruff format --check .
 mypy

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing for each named purpose: run, test or race.
+# Installs what is missing for each named purpose: run, bench, test, node or race.
 set -eu
 
 if [ "$(uname -s)" != Linux ]; then
@@ -28,7 +28,12 @@ command -v bwrap >/dev/null || need false bubblewrap
 need 'command -v python3' python3 pacman:python
 for purpose in "$@"; do
   case $purpose in
+  node) command -v npm >/dev/null || need false 'nodejs npm' ;;
   test)
+    need 'command -v chromium' 'chromium fonts-dejavu-core' dnf:chromium pacman:chromium zypper:chromium apk:chromium
+    need 'command -v 7z || command -v 7zz' 7zip
+    ;;
+  bench)
     need 'command -v setpriv' util-linux apk:setpriv
     need 'command -v git' git
     need 'command -v curl' curl

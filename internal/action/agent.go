@@ -22,6 +22,8 @@ type Agent struct {
 	// Packages is the host folder of its own packages, and Installed what is in it.
 	Packages  string   `json:"packages,omitempty"`
 	Installed []string `json:"installed,omitempty"`
+	// TimeZone is the server's TZ, if it has one.
+	TimeZone string `json:"time_zone,omitempty"`
 	// Online gives it the proxy even with no hosts, so that what it tries is seen.
 	Online bool `json:"online,omitempty"`
 	// Context means that the file also adds text to every turn, in a sealed run.
@@ -61,6 +63,7 @@ func (a *Agent) describe(add func(label, value string)) {
 	} else {
 		add("Storage", "none")
 	}
+	add("Time zone", a.TimeZone)
 	add("Packages in", a.Packages)
 	add("Installed", text.Join(a.Installed))
 	if a.Context {

@@ -5,10 +5,12 @@
 package audit
 
 import (
+	"cmp"
 	"database/sql"
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"strconv"
 
 	"cyberbrain/internal/store"
@@ -85,10 +87,28 @@ func Tail(q store.Querier, w io.Writer, n int) error {
 	return err
 }
 
+// Page returns the n entries before the one numbered before, newest first; with 0, the last n.
+func Page(q store.Querier, before int64, n int) ([]json.RawMessage, error) {
+	page := []json.RawMessage{}
+	err := store.Each(q, (*entry).fields, func(e entry) error {
+		// An altered entry must not make its whole page unreadable.
+		if !json.Valid([]byte(e.data)) {
+			e.data = `{"unreadable":true}`
+		}
+		page = append(page, e.line(nil))
+		return nil
+	}, `SELECT `+columns+` FROM audit WHERE seq < ? ORDER BY seq DESC LIMIT ?`, cmp.Or(before, math.MaxInt64), n)
+	return page, err
+}
+
+func (e *entry) line(b []byte) []byte {
+	return append(strconv.AppendQuote(append(e.open(b), `,"hash":`...), e.hash), "}\n"...)
+}
+
 func write(q store.Querier, w io.Writer, where string, args ...any) (count int, err error) {
 	var line []byte
 	err = store.Each(q, (*entry).fields, func(e entry) error {
-		line = append(strconv.AppendQuote(append(e.open(line[:0]), `,"hash":`...), e.hash), "}\n"...)
+		line = e.line(line[:0])
 		count++
 		_, err := w.Write(line)
 		return err

@@ -49,7 +49,15 @@ func (s *Server) listAgents(http.ResponseWriter, *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return object{"files": s.registry.Survey(set)}, nil
+	type file struct {
+		agents.Listing
+		Install *install `json:"install,omitempty"`
+	}
+	files := []file{}
+	for _, listing := range s.registry.Survey(set) {
+		files = append(files, file{listing, s.installs.of(listing.Filename)})
+	}
+	return object{"files": files}, nil
 }
 
 func (s *Server) exportAgent(w http.ResponseWriter, r *http.Request) (any, error) {

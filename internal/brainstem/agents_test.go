@@ -200,6 +200,10 @@ assert s.read_json("broken.json") == {} and s.write_json({}, "broken.json")
 assert share.write_file("d/a", "1") and share.write_file("d", "b", b"2") and share.read_file("d", "b") == "2"
 assert [e.name for e in share.list_files("d")] == ["a", "b"] and share.list_files("none") == [] and share.read_file("none") is None
 assert share.delete_file("d/a") and not share.delete_file("d/a") and not share.file_exists("../../n.json")
+d = s.read_json(); s.delete_file("memory/u1/user_memory.json"); s.write_json(d)
+s.write_json([1], "l.json"); one, two = s.read_json("l.json"), s.read_json("l.json")
+one.insert(0, 2); two.insert(0, 3); s.write_json(one, "l.json"); s.write_json(two, "l.json")
+assert s.read_json("l.json") == [2, 3, 1]
 os.symlink("/etc", s.storage_root + "/out")
 assert raises(share.read_file, "../../n.json") and raises(s.read_file, "out/passwd") and raises(s.write_file, "/tmp/x", "")
 return "held"`)
@@ -261,4 +265,20 @@ func TestAHomeAndAWorkspaceNeverOverlap(t *testing.T) {
 	config.Home.AgentsDir = f.Path("agents")
 	require.NoError(t, os.Mkdir(config.Home.AgentsDir, 0o755))
 	assert.ErrorContains(t, config.Home.Prepare(f.Gate), "is in a workspace")
+}
+
+func TestSystemContextObeysADenyRuleAndReportsFailure(t *testing.T) {
+	f := start(t, "TZ=JST-9")
+	add := func(name, body string) {
+		gatetest.Write(t, f.home("agents/"+name+"_agent.py"), agentSource(name, "import time", "pass")+"    def system_context(self): return "+body)
+	}
+	add("zone", "time.strftime('%z')")
+	add("broken", "1/0")
+	f.chat("hi")
+	assert.Contains(t, f.model.Requests()[0].Text(0), "\n+0900")
+	assert.Contains(t, string(f.raw(200, "GET /agents", "")), "left out of the last turn: ZeroDivisionError")
+	gatetest.Write(t, f.Settings.PolicyFile(), "[[rule]]\neffect = 'deny'\nidentity = 'brainstem'")
+	add("denied", "'ran anyway'")
+	f.chat("hi")
+	assert.NotContains(t, f.model.Requests()[1].Text(0), "ran anyway")
 }

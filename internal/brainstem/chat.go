@@ -149,6 +149,9 @@ func modelFailure(err error) *failure {
 	if refusal, ok := errors.AsType[*model.HTTPError](err); ok {
 		return &failure{http.StatusBadGateway, err, object{"model": refusal.Model, "detail": refusal.Detail}}
 	}
+	if broken, ok := errors.AsType[*model.StreamError](err); ok {
+		return &failure{http.StatusBadGateway, err, object{"detail": broken.Detail}}
+	}
 	// Clients expect this one with status 200.
 	if denied, ok := errors.AsType[*copilot.NoAccessError](err); ok {
 		return &failure{http.StatusOK, err, object{"no_copilot_access": true, "copilot_username": denied.User}}

@@ -28,7 +28,7 @@ func TestChatValidation(t *testing.T) {
 		assert.Equal(t, want, f.ask(400, "POST /chat", body)["error"])
 	}
 	assert.Equal(t, "user_input is required", f.ask(400, "POST /chat/stream", `{"user_input": 5}`)["error"])
-	f.ask(413, "POST /chat", input(strings.Repeat("x", maxBody)))
+	f.ask(413, "POST /chat", asking(strings.Repeat("x", maxBody)))
 	assert.Empty(t, f.model.Requests())
 }
 
@@ -80,7 +80,7 @@ func TestBothRoutesShareOneLoop(t *testing.T) {
 	f.model.Play(call, call, call, refuse(403, ""), refuse(403, ""))
 	assert.Equal(t, "agent agent agent error", types(f.stream(t.Context(), "go")))
 	f.model.Play(call, refuse(403, "no"))
-	assert.Equal(t, object{"error": "Model 'gpt-4o' returned 403.", "model": "gpt-4o", "detail": "no", "agent_logs": "[Echo] {'none': None}"}, f.ask(502, "POST /chat", input("go")))
+	assert.Equal(t, object{"error": "Model 'gpt-4o' returned 403.", "model": "gpt-4o", "detail": "no", "agent_logs": "[Echo] {'none': None}"}, f.ask(502, "POST /chat", asking("go")))
 }
 
 func TestAStreamFallsBackOnlyBeforeItHasShownAnything(t *testing.T) {
@@ -120,7 +120,7 @@ func TestRetriesAndFallbacks(t *testing.T) {
 		return models
 	}
 	model.Play(refuse(500, ""), refuse(429, ""), refuse(429, "slow"))
-	assert.Contains(t, f.ask(502, "POST /chat", input("hi"))["error"], "usage limit")
+	assert.Contains(t, f.ask(502, "POST /chat", asking("hi"))["error"], "usage limit")
 	assert.Equal(t, "a gpt-4o b ", tried())
 
 	var first time.Time
@@ -132,7 +132,7 @@ func TestRetriesAndFallbacks(t *testing.T) {
 	assert.Equal(t, "a a ", tried())
 	assert.GreaterOrEqual(t, time.Since(first), time.Second)
 	model.Play(refuse(429, "", "Retry-After", "3600"))
-	assert.Contains(t, f.ask(502, "POST /chat", input("hi"))["error"], "Try again in 1h")
+	assert.Contains(t, f.ask(502, "POST /chat", asking("hi"))["error"], "Try again in 1h")
 	assert.Equal(t, "a ", tried())
 
 	model.Play(refuse(400, `{"code": "unsupported_api_for_model"}`))
@@ -147,7 +147,7 @@ func TestRetriesAndFallbacks(t *testing.T) {
 	assert.Equal(t, "error", types(f.stream(t.Context(), "hi")))
 	assert.Len(t, model.Requests(), 1)
 	model.Play(refuse(200, `{"choices": []}`))
-	f.ask(500, "POST /chat", input("hi"))
+	f.ask(500, "POST /chat", asking("hi"))
 }
 
 func TestAToolCallWaitsForAPerson(t *testing.T) {

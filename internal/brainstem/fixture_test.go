@@ -137,14 +137,14 @@ func (f *fixture) ask(status int, line, body string, header ...string) (answer o
 	return answer
 }
 
-func input(message string) string {
+func asking(message string) string {
 	encoded, _ := json.Marshal(object{"user_input": message})
 	return string(encoded)
 }
 
 func (f *fixture) chat(message string) object {
 	f.t.Helper()
-	return f.ask(200, "POST /chat", input(message))
+	return f.ask(200, "POST /chat", asking(message))
 }
 
 // later makes a request that waits, and returns a function that waits for its answer.
@@ -156,7 +156,7 @@ func later[T any](request func() T) func() T {
 
 // stream returns the events of a turn, and calls each with every one as it comes.
 func (f *fixture) stream(ctx context.Context, message string, each ...func(object)) (events []object) {
-	response, err := f.send(ctx, "POST /chat/stream", input(message))
+	response, err := f.send(ctx, "POST /chat/stream", asking(message))
 	require.NoError(f.t, err)
 	defer response.Body.Close()
 	assert.Equal(f.t, "text/event-stream; charset=utf-8", response.Header.Get("Content-Type"))

@@ -30,24 +30,24 @@ type guard struct {
 	lan   bool
 	hosts []string
 	// secret returns the LAN secret, making it at first need; "" if that fails.
-	secret func() string
+	secret     func() string
+	secretFile string
 }
 
 func newGuard(c Config) guard {
 	getenv := c.Gate.Settings.Getenv
-	g := guard{lan: isOn(getenv("BRAINSTEM_LAN_MODE")), hosts: []string{"localhost"}}
+	g := guard{lan: isOn(getenv("BRAINSTEM_LAN_MODE")), hosts: []string{"localhost"}, secretFile: filepath.Join(c.Home.Dir, ".brainstem_secret")}
 	for host := range strings.SplitSeq(getenv("BRAINSTEM_ALLOWED_HOSTS"), ",") {
 		if host = hostName(strings.TrimSpace(host)); host != "" {
 			g.hosts = append(g.hosts, host)
 		}
 	}
 	g.secret = sync.OnceValue(func() string {
-		path := filepath.Join(c.Home.Dir, ".brainstem_secret")
-		secret, made, err := loadKey(path)
+		secret, made, err := loadKey(g.secretFile)
 		if err != nil {
 			c.Log.Error("secret.unavailable", "error", err)
 		} else if made {
-			c.Announce(fmt.Sprintf("Other machines and sites must send %s: %s (kept in %s)", secretHeader, secret, path))
+			c.Announce(fmt.Sprintf("Other machines and sites must send %s: %s (kept in %s)", secretHeader, secret, g.secretFile))
 		}
 		return secret
 	})

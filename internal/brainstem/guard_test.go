@@ -18,14 +18,14 @@ func TestHostAndCrossSiteGuards(t *testing.T) {
 	for host, status := range map[string]int{"LOCALHOST:1": 200, "[::1]:7071": 200, "127.0.0.9": 200, "brain.test:80": 200, "evil.test": 400, "localhost.evil.test": 400, "192.168.1.2": 400} {
 		f.ask(status, "GET /version", "", "Host", host)
 	}
-	f.ask(200, "POST /chat", input("hi"), "Origin", f.url)
+	f.ask(200, "POST /chat", asking("hi"), "Origin", f.url)
 	for _, foreign := range [][]string{{"Origin", "https://evil.test"}, {"Origin", "http://localhost:1"}, {"Origin", "null"}, {"Sec-Fetch-Site", "cross-site"}} {
-		f.ask(403, "POST /chat", input("hi"), foreign...)
+		f.ask(403, "POST /chat", asking("hi"), foreign...)
 		f.ask(403, "GET /health", "", append(foreign, secretHeader, "")...)
 		f.ask(200, "GET /version", "", foreign...)
 		secret := gatetest.Read(t, f.home(".brainstem_secret"))
 		assert.Len(t, secret, 43)
-		f.ask(200, "POST /chat", input("hi"), append(foreign, secretHeader, secret)...)
+		f.ask(200, "POST /chat", asking("hi"), append(foreign, secretHeader, secret)...)
 	}
 	for origin, echoed := range map[string]string{"http://localhost:3000": "http://localhost:3000", "http://localhost.evil.test": ""} {
 		response, err := f.send(t.Context(), "OPTIONS /chat", "", "Origin", origin)
@@ -60,7 +60,7 @@ func TestEveryRouteKeepsOutOtherMachinesAndChatClients(t *testing.T) {
 			assert.Equal(t, http.StatusForbidden, status(route.pattern, secretHeader, secret, approverHeader, secret), route.pattern)
 		}
 	}
-	assert.ElementsMatch(t, []string{"GET /version"}, open)
+	assert.ElementsMatch(t, []string{"GET /{$}", "GET /static/{file}", "GET /session", "GET /version", "POST /voice/export"}, open)
 	assert.Equal(t, http.StatusOK, status("GET /health", secretHeader, secret))
 }
 

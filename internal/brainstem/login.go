@@ -83,6 +83,10 @@ func (s *Server) loginToken(w http.ResponseWriter, r *http.Request) (any, error)
 	if s.Account.FromEnvironment() {
 		return nil, errTokenInEnvironment
 	}
+	// Or whoever chats could have the prompts, memories included, go to an account of theirs.
+	if s.Account.Status().HasToken && !s.Account.Status().Invalid && !s.isApprover(r) {
+		return nil, errNeedsKey
+	}
 	var token string
 	field(fields, "token", &token)
 	if err := s.Account.SignIn(r.Context(), token, s.Model); err != nil {

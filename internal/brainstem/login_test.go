@@ -24,7 +24,7 @@ func TestDeviceLogin(t *testing.T) {
 	f := withCopilot(t, clientID).serve()
 	health := f.ask(200, "GET /health", "")
 	assert.Equal(t, []any{"unauthenticated", nil}, []any{health["status"], health["auth_error"]})
-	assert.Contains(t, f.ask(500, "POST /chat", input("hi"))["error"], "Not authenticated")
+	assert.Contains(t, f.ask(500, "POST /chat", asking("hi"))["error"], "Not authenticated")
 	f.awaitLogin("expired")
 
 	f.model.Set(func(s *modeltest.State) { s.Polls = []string{"authorization_pending", "access_denied", "hold"} })
@@ -99,13 +99,14 @@ func TestOtherKindsOfToken(t *testing.T) {
 	assert.Equal(t, "hi", f.chat("hi")["response"])
 	assert.Zero(t, f.model.Get().Exchanges)
 
-	assert.Contains(t, f.ask(400, "POST /login/token", `{"token": "ghp_classic"}`)["error"], "personal access token")
-	f.ask(400, "POST /login/token", `{"token": "gho_bad"}`)
+	assert.Contains(t, f.ask(400, "POST /login/token", `{"token": "ghp_classic"}`, f.key()...)["error"], "personal access token")
+	f.ask(403, "POST /login/token", `{"token": "gho_good"}`)
+	f.ask(400, "POST /login/token", `{"token": "gho_bad"}`, f.key()...)
 	f.ask(400, "POST /login/switch", "")
 	assert.Equal(t, "hi", f.chat("hi")["response"], "the good one stays")
 
 	f.model.Set(func(s *modeltest.State) { s.Bearers = []string{} })
-	assert.Contains(t, f.ask(500, "POST /chat", input("hi"))["error"], "Copilot auth failed")
+	assert.Contains(t, f.ask(500, "POST /chat", asking("hi"))["error"], "Copilot auth failed")
 	assert.Equal(t, "invalid_credentials", f.ask(200, "GET /health", "")["auth_error"])
 	assert.FileExists(t, f.home(".copilot_token"))
 }

@@ -29,6 +29,10 @@ type route struct {
 // routes is the whole interface; a test holds docs/openapi.json to it.
 func (s *Server) routes() []route {
 	return []route{
+		{"GET /{$}", anyone, s.page},
+		{"GET /static/{file}", anyone, s.asset},
+		{"GET /session", anyone, s.session},
+		{"POST /render", trusted, s.render},
 		{"GET /version", anyone, s.version},
 		{"GET /health", trusted, s.health},
 		{"POST /chat", trusted, s.chat},
@@ -45,10 +49,30 @@ func (s *Server) routes() []route {
 		{"GET /agents/export/{file}", trusted, s.exportAgent},
 		{"POST /agents/import", trusted, s.importAgent},
 		{"DELETE /agents/{file}", trusted, s.deleteAgent},
+		{"POST /agents/install/{file}", trusted, s.retryInstall},
+		{"GET /voice", trusted, s.voiceMode},
+		{"POST /voice/toggle", trusted, s.toggleVoice},
+		{"GET /voice/config", trusted, s.voiceConfig},
+		{"POST /voice/config", trusted, s.saveVoice},
+		{"POST /voice/export", anyone, s.exportVoice},
+		{"POST /voice/import", trusted, s.importVoice},
+		{"GET /debug/auth", local, s.debugAuth},
+		{"GET /diagnostics", trusted, s.diagnostics},
+		{"GET /diagnostics/book.json", trusted, s.exportBook},
+		{"POST /diagnostics/clear", trusted, s.clearBook},
+		{"POST /diagnostics/report", trusted, s.report},
 		{"GET /approvals", approver, s.listApprovals},
 		{"GET /approvals/{id}", approver, s.showApproval},
 		{"POST /approvals/{id}/approve", approver, s.decide(true)},
 		{"POST /approvals/{id}/deny", approver, s.decide(false)},
+		{"GET /governance/grants", approver, s.listGrants},
+		{"DELETE /governance/grants/{id}", approver, s.revokeGrant},
+		{"GET /governance/roadmaps", approver, s.listRoadmaps},
+		{"GET /governance/roadmaps/{id}", approver, s.showRoadmap},
+		{"GET /governance/changes", approver, s.listChanges},
+		{"GET /governance/changes/{id}", approver, s.showChange},
+		{"GET /governance/audit", approver, s.listAudit},
+		{"GET /governance/audit/verify", approver, s.verifyAudit},
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +21,7 @@ import (
 
 	"cyberbrain/internal/approvals"
 	"cyberbrain/internal/brainstem/agents"
+	"cyberbrain/internal/brainstem/diagnostics"
 	"cyberbrain/internal/gate"
 	"cyberbrain/internal/hint"
 	"cyberbrain/internal/model"
@@ -60,6 +62,8 @@ type Server struct {
 
 	registry *agents.Registry
 	guard    guard
+	book     *diagnostics.Book
+	installs installs
 	voice    atomic.Bool
 	running  chan struct{}
 	// draining ends when a shutdown begins, and with it every wait for a person.
@@ -74,7 +78,12 @@ func New(c Config) (*Server, error) {
 	s := &Server{Config: c, registry: agents.NewRegistry(c.Gate, c.Home), running: make(chan struct{}, maxRunning)}
 	s.registry.ApprovalTimeout, c.Gate.Serving = c.ApprovalTimeout, true
 	s.draining, s.drain = context.WithCancel(context.Background())
-	s.guard = newGuard(c)
+	s.book = diagnostics.Open(filepath.Join(c.Home.Dir, ".brainstem_book.json"), s.scrubber)
+	s.Log = slog.New(slog.NewMultiHandler(c.Log.Handler(), s.book.Handler()))
+	s.installs.asked, s.installs.latest, s.registry.NeedsPackage = map[[2]string]bool{}, map[string]*install{}, s.needPackage
+	s.registry.Credentials = c.Account.Credentials
+	s.registry.Warn = func(file string, err error) { s.Log.Warn("context.failed", "file", file, "error", err) }
+	s.guard = newGuard(s.Config)
 	s.voice.Store(isOn(s.getenv("VOICE_MODE")))
 	_, err := c.Gate.Policy()
 	if err == nil {
@@ -157,6 +166,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	abort()
 	server.Close()
 	s.work.Wait()
+	s.tidy()
 	return err
 }
 
@@ -174,10 +184,14 @@ func (s *Server) housekeep() {
 		select {
 		case <-s.draining.Done():
 			return
-		case <-time.After(5 * time.Minute):
+		case <-time.After(30 * time.Second):
+			s.tidy()
 		}
-		if err := s.Gate.Tidy(); err != nil {
-			s.Log.Warn("store.untidy", "error", err)
-		}
+	}
+}
+
+func (s *Server) tidy() {
+	if err := errors.Join(s.Gate.Tidy(), s.book.Save()); err != nil {
+		s.Log.Warn("server.untidy", "error", err)
 	}
 }

@@ -92,6 +92,6 @@ func (a *app) recallHome() (agents.Home, error) {
 			return home, err
 		}
 	}
-	account, _, err := a.connect()
-	return agents.NewHome(a.settings, account.Credentials()), err
+	account, client, err := a.connect()
+	return agents.NewHome(a.settings, credentials(account, client)), err
 }

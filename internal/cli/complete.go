@@ -65,8 +65,8 @@ func (a *app) grantIDs(*cobra.Command) (options []string) {
 }
 
 func (a *app) changeIDs(*cobra.Command) (options []string) {
-	all, _ := fromStore(a, func(db *store.DB) ([]changes.Record, error) { return changes.List(db) })
-	for _, c := range all[:min(len(all), 50)] {
+	all, _ := fromStore(a, func(db *store.DB) ([]changes.Record, error) { return changes.Latest(db, 50) })
+	for _, c := range all {
 		options = append(options, option(store.ShortID(c.ID), c.What))
 	}
 	return options

@@ -23,6 +23,14 @@ func (a *app) connect() (*copilot.Account, *model.Client, error) {
 	return account, client, err
 }
 
+// credentials lists the model's tokens, gh's too if Copilot is the model.
+func credentials(account *copilot.Account, client *model.Client) []string {
+	if client.Provider == model.Provider(account) {
+		account.Status()
+	}
+	return account.Credentials()
+}
+
 type loginOptions struct{ withToken, fromGH, out bool }
 
 func newLogin(a *app) *cobra.Command {

@@ -80,7 +80,7 @@ func (o *serveOptions) configure(a *app) (c brainstem.Config, err error) {
 	if c.Account, c.Model, err = a.connect(); err != nil {
 		return c, err
 	}
-	c.Home = agents.NewHome(a.settings, c.Account.Credentials())
+	c.Home = agents.NewHome(a.settings, credentials(c.Account, c.Model))
 	c.Home.Scopes, c.Home.Timeout = o.scopes, o.agentTimeout
 	c.Gate, c.ApprovalTimeout, c.Log = a.gate, o.approvalTimeout, slog.New(slog.NewTextHandler(a.stderr, nil))
 	c.Announce = func(line string) { a.say("%s", line) }

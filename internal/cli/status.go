@@ -37,23 +37,18 @@ func newStatus(a *app) *cobra.Command {
 }
 
 func listRoadmaps(a *app, file *roadmap.File, asJSON bool) error {
-	type row struct {
-		roadmap.Overview
-		Error string `json:"error,omitempty"`
-	}
-	var rows []row
+	rows := file.Overviews(a.gate)
 	var failure error
-	for _, id := range file.IDs() {
-		overview, _, err := file.Survey(a.gate, id)
-		if rows = append(rows, row{overview, message(err)}); err != nil {
-			a.report(err)
+	for _, row := range rows {
+		if row.Fault != nil {
+			a.report(row.Fault)
 			failure = exitCode(exitFailed)
 		}
 	}
-	return cmp.Or(listing[row]{
+	return cmp.Or(listing[roadmap.Overview]{
 		none:   fmt.Sprintf("No roadmaps in %s.", file.Path),
 		header: []string{"ROADMAP", "STATUS", "DONE", "NAME"},
-		row: func(r row) []string {
+		row: func(r roadmap.Overview) []string {
 			return []string{r.ID, string(r.Status), fmt.Sprintf("%d/%d", r.Completed, r.Steps), text.Clip(r.Name, 70)}
 		},
 	}.print(a, asJSON, rows), failure)

@@ -76,7 +76,7 @@ func (t *task) runInSandbox(ctx context.Context, box *sandbox.Box, stdout, stder
 		command.Env = append(command.Env, name+"="+t.Settings.Getenv(name))
 	}
 	for _, name := range t.placeholders {
-		command.Env = append(command.Env, name+"=placeholder")
+		command.Env = append(command.Env, name+"=1")
 	}
 	if r.UsesProxy() {
 		proxy, err := t.openProxy(box, &command)

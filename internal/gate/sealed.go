@@ -23,7 +23,7 @@ type Sealed struct {
 	Code    string
 	// Agent's storage, if it has one, is read-only.
 	Agent action.Agent
-	// Placeholders are variables to set to a dummy value, for a file that will not load without them.
+	// Placeholders are variables to set to 1, for a file that will not load without them.
 	Placeholders []string
 }
 
@@ -37,6 +37,10 @@ func (g *Gate) sealedTask(s Sealed) (*task, error) {
 	}
 	if t.backend, t.placeholders = backend.Agent(s.Purpose, s.Classes...), s.Placeholders; err == nil {
 		err = t.complete()
+	}
+	// Its text reaches the model, so a rule against the agents stops it.
+	if err == nil && s.Purpose == backend.Context {
+		err = t.decide()
 	}
 	return t, err
 }

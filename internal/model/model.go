@@ -37,6 +37,8 @@ type Endpoint struct {
 	Token string
 	// Copilot asks for the headers and the model list that GitHub has.
 	Copilot bool
+	// Direct means that Token is a GitHub token that was not exchanged.
+	Direct bool
 }
 
 // Fixed is an OpenAI-compatible server.

@@ -64,11 +64,24 @@ func (c *Client) send(ctx context.Context, path string, body []byte, followUp bo
 		}
 		said, _ := io.ReadAll(io.LimitReader(response.Body, 8192))
 		response.Body.Close()
-		if response.StatusCode != http.StatusUnauthorized || attempt > 0 || !endpoint.Copilot {
-			return nil, &HTTPError{Status: response.StatusCode, Detail: text.Clip(secrets.Set{}.With(endpoint.Token).Hide(string(said)), 300), retryAfter: retryAfter(response.Header)}
+		refusal := &HTTPError{Status: response.StatusCode, Detail: detail(request, string(said)), retryAfter: retryAfter(response.Header)}
+		// A GitHub token shown directly is refused in more ways than an exchanged one.
+		unlicensed := refusal.Status == http.StatusForbidden && (body == nil || strings.Contains(refusal.Detail, "licens"))
+		if attempt > 0 || !endpoint.Copilot || refusal.Status != http.StatusUnauthorized && (!endpoint.Direct || !unlicensed && !refusal.refusesToken()) {
+			return nil, refusal
 		}
-		c.Provider.Rejected(endpoint)
+		if c.Provider.Rejected(endpoint); refusal.refusesToken() {
+			if _, err := c.Provider.Endpoint(ctx); err != nil {
+				return nil, refusal // it says best what to do
+			}
+		}
 	}
+}
+
+// detail is the start of what a server said, without the token that it was sent.
+func detail(request *http.Request, said string) string {
+	token := strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer ")
+	return text.Clip(secrets.Set{}.With(token).Hide(text.Clip(said, 8192)), 300)
 }
 
 func (e Endpoint) request(ctx context.Context, path string, body []byte, followUp bool) (*http.Request, error) {

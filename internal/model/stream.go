@@ -7,14 +7,11 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"maps"
 	"slices"
 	"strings"
 	"time"
-
-	"cyberbrain/internal/text"
 )
 
 // Two answers to Stream after which Complete may be tried, since nothing was shown.
@@ -27,6 +24,11 @@ var (
 
 // ErrInterrupted means that a stream broke off.
 var ErrInterrupted = errors.New("The model's answer was interrupted. Try again.")
+
+// StreamError is an error that the server sent in a stream. Its Detail may quote the chat.
+type StreamError struct{ Detail string }
+
+func (*StreamError) Error() string { return ErrInterrupted.Error() }
 
 // Stream asks for a completion, and calls show with its text as that arrives.
 func (c *Client) Stream(caller context.Context, r Request, show func(string)) (Reply, error) {
@@ -41,6 +43,9 @@ func (c *Client) Stream(caller context.Context, r Request, show func(string)) (R
 	if err == nil {
 		defer response.Body.Close()
 		reply, err = readStream(response.Body, func() { silence.Reset(c.Timing.Silence) }, show)
+	}
+	if broken, ok := errors.AsType[*StreamError](err); ok {
+		broken.Detail = detail(response.Request, broken.Detail)
 	}
 	reply.Model = model
 	if timedOut(caller, ctx, err) {
@@ -94,7 +99,7 @@ func readStream(body io.Reader, alive func(), show func(string)) (reply Reply, _
 			continue
 		}
 		if len(c.Error) > 0 && string(c.Error) != "null" {
-			return reply, fmt.Errorf("%w (%s)", ErrInterrupted, text.Clip(string(c.Error), 300))
+			return reply, &StreamError{string(c.Error)}
 		}
 		for _, choice := range c.Choices {
 			finished, reply.CutShort = finished || choice.FinishReason != "", reply.CutShort || choice.FinishReason == "length"

@@ -14,6 +14,10 @@ type Overview struct {
 	Status    Status `json:"status"`
 	Steps     int    `json:"steps"`
 	Completed int    `json:"completed"`
+	// Error is why the roadmap is invalid.
+	Error string `json:"error,omitempty"`
+	// Fault is that error, with its hint.
+	Fault error `json:"-"`
 }
 
 // StepOverview is where a step stands.
@@ -24,8 +28,22 @@ type StepOverview struct {
 	Action      action.Kind `json:"action"`
 	DependsOn   []string    `json:"depends_on"`
 	Status      Status      `json:"status"`
+	Waiting     bool        `json:"waiting,omitempty"`
 	Note        string      `json:"note,omitempty"`
 	RequestID   string      `json:"request_id,omitempty"`
+}
+
+// Overviews says where each roadmap stands, valid or not.
+func (f *File) Overviews(g *gate.Gate) []Overview {
+	all := []Overview{}
+	for _, id := range f.IDs() {
+		overview, _, err := f.Survey(g, id)
+		if overview.Fault = err; err != nil {
+			overview.Error = err.Error()
+		}
+		all = append(all, overview)
+	}
+	return all
 }
 
 // Survey says where a roadmap and its steps stand now. With an error, the
@@ -54,7 +72,7 @@ func (f *File) Survey(g *gate.Gate, id string) (Overview, []StepOverview, error)
 		}
 		switch request := waiting[step.ID]; {
 		case request != "":
-			step.Status, step.RequestID, step.Note = Pending, request, "waits for approval "+store.ShortID(request)
+			step.Status, step.Waiting, step.RequestID, step.Note = Pending, true, request, "waits for approval "+store.ShortID(request)
 		case s.Status == Dispatched && overview.Status == Running:
 		case s.InFlight:
 			step.Note = inFlightNote

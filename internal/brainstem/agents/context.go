@@ -3,6 +3,7 @@ package agents
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
 	"strings"
 	"sync"
@@ -13,12 +14,13 @@ import (
 
 	"cyberbrain/internal/gate"
 	"cyberbrain/internal/gate/backend"
+	"cyberbrain/internal/text"
 )
 
 const (
 	contextLife = 5 * time.Second
 	// A file that loops or crashes is left out for longer, or it would hold up every turn.
-	failedContextLife = 10 * time.Minute
+	failedContextLife = time.Minute
 )
 
 // contextCache holds what each file's system_context() last said.
@@ -27,13 +29,16 @@ type contextCache struct {
 	entries map[*File]cachedContext
 	// writes counts the calls that could have changed the storage.
 	writes atomic.Int64
+	// failures has each file's latest error, or nil, by name.
+	failures sync.Map
 }
 
 type cachedContext struct {
 	text   string
 	until  time.Time
 	writes int64
-	failed bool
+	// failure is why there is no text.
+	failure error
 }
 
 func (c *contextCache) expire() { c.writes.Add(1) }
@@ -51,7 +56,7 @@ func (r *Registry) Context(ctx context.Context, set *Set) string {
 			continue
 		}
 		entry := c.entries[f]
-		if entries[i] = entry; time.Now().After(entry.until) || !entry.failed && f.agent.Storage != "" && entry.writes != c.writes.Load() {
+		if entries[i] = entry; time.Now().After(entry.until) || !errors.Is(entry.failure, gate.ErrAgentFault) && f.agent.Storage != "" && entry.writes != c.writes.Load() {
 			runs.Go(func() error { entries[i] = r.runContext(ctx, set, f); return nil })
 		}
 	}
@@ -80,10 +85,17 @@ func (r *Registry) runContext(ctx context.Context, set *Set, f *File) cachedCont
 	if sealed.Classes == nil {
 		return entry
 	}
-	if answer, err := r.runSealed(ctx, f, sealed); err == nil {
-		entry.text = answer.Text
-	} else if errors.Is(err, gate.ErrAgentFault) {
-		entry.failed, entry.until = true, time.Now().Add(failedContextLife)
+	answer, err := r.runSealed(ctx, f, sealed)
+	if err == nil {
+		if entry.text = answer.Text; answer.Error != "" {
+			err = fmt.Errorf("%s: %s", answer.Kind, text.Clip(answer.Error, 200))
+		}
+	}
+	if entry.failure, entry.until = err, time.Now().Add(contextLife); errors.Is(err, gate.ErrAgentFault) {
+		entry.until = time.Now().Add(failedContextLife)
+	}
+	if r.contexts.failures.Store(f.Name, err); err != nil && r.Warn != nil {
+		r.Warn(f.Name, err)
 	}
 	return entry
 }

@@ -72,7 +72,7 @@ type description struct {
 
 // newFile gathers all that goes into loading a source.
 func (r *Registry) newFile(s *source, all map[string]*source) *File {
-	f := &File{Name: s.name, code: s.code, agent: action.Agent{File: filepath.Join(r.Home.AgentsDir, s.name), Siblings: s.siblings(all)}}
+	f := &File{Name: s.name, code: s.code, agent: action.Agent{File: filepath.Join(r.Home.AgentsDir, s.name), Siblings: s.siblings(all), TimeZone: r.Home.TimeZone}}
 	if s.err != nil {
 		f.quarantine("", s.err.Error())
 	}

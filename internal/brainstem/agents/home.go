@@ -36,8 +36,9 @@ type Home struct {
 	Soul           string
 	Scopes         policy.Scopes
 	// Timeout bounds one call.
-	Timeout time.Duration
-	Python  string
+	Timeout  time.Duration
+	Python   string
+	TimeZone string
 	// Variables names those that are set and may be offered to an agent.
 	Variables []string
 }
@@ -61,7 +62,7 @@ func NewHome(s *settings.Settings, credentials []string) Home {
 		return filepath.Clean(path)
 	}
 	h := Home{Dir: dir, AgentsDir: workspace.Real(within("AGENTS_PATH", "agents")), Soul: within("SOUL_PATH", "soul.md"),
-		Scopes: DefaultScopes(), Timeout: DefaultTimeout, Python: s.Python}
+		Scopes: DefaultScopes(), Timeout: DefaultTimeout, Python: s.Python, TimeZone: s.Getenv("TZ")}
 	credentials = append(credentials, s.Getenv("CYBERBRAIN_MODEL_KEY"), s.Getenv("GITHUB_TOKEN"), s.Getenv("GH_TOKEN"), "")
 	for _, name := range s.Names() {
 		if offerable(name) && !slices.Contains(credentials, s.Getenv(name)) {
@@ -74,7 +75,7 @@ func NewHome(s *settings.Settings, credentials []string) Home {
 // offerable is false for the server's own settings, and for what only describes the host.
 func offerable(name string) bool {
 	own := []string{"GITHUB_TOKEN", "GH_TOKEN", "GITHUB_MODEL", "SOUL_PATH", "AGENTS_PATH", "PORT", "VOICE_MODE", "VOICE_ZIP_PASSWORD",
-		"BRAINSTEM_LAN_MODE", "BRAINSTEM_ALLOWED_HOSTS", "SHELL", "TMPDIR", "DISPLAY", "SHLVL", "OLDPWD", "VIRTUAL_ENV", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}
+		"BRAINSTEM_LAN_MODE", "BRAINSTEM_ALLOWED_HOSTS", "TZ", "SHELL", "TMPDIR", "DISPLAY", "SHLVL", "OLDPWD", "VIRTUAL_ENV", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"}
 	return action.CanBeSecret(name) && !slices.Contains(own, name) && !strings.HasPrefix(name, "XDG_") && !strings.HasPrefix(name, "PYTHON")
 }
 

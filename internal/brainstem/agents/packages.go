@@ -76,5 +76,5 @@ func (r *Registry) Install(ctx context.Context, f *File, name string, observer g
 	return result.Err
 }
 
-// Version tells one version of a file, with its siblings and packages, from another.
-func (f *File) Version() string { return f.digest }
+// Version changes when the file is edited, and not when it gains a package.
+func (f *File) Version() string { return f.Name + " " + store.Digest([]byte(f.code)) }

@@ -47,7 +47,8 @@ func list(items []string) []any {
 // secretsOf lists the variables that a file names and that are set.
 func (r *Registry) secretsOf(needs description) []string {
 	return slices.DeleteFunc(slices.Clone(r.Home.Variables), func(name string) bool {
-		return !slices.Contains(needs.Variables, name) && !slices.Contains(needs.Declared, name)
+		return !slices.Contains(needs.Variables, name) && !slices.Contains(needs.Declared, name) ||
+			r.Credentials != nil && slices.Contains(r.Credentials(), r.gate.Settings.Getenv(name))
 	})
 }
 

@@ -30,6 +30,11 @@ type Registry struct {
 	// NeedsPackage, if set, is told of a package that a version of a file lacks.
 	NeedsPackage func(f *File, name string)
 
+	// Credentials, if set, lists the model's tokens as they are now.
+	Credentials func() []string
+	// Warn, if set, hears why a file's system_context() was left out.
+	Warn func(file string, err error)
+
 	gate *gate.Gate
 
 	mu      sync.Mutex

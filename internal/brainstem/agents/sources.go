@@ -68,7 +68,12 @@ func readSource(dir, name string) *source {
 	return newSource(name, file)
 }
 
-var word = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w+`) })
+var (
+	word       = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\w+`) })
+	importLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(^|[:;]\s*)(from\s+\S+\s+)?import\s|import_module\(|__import__\(`)
+	})
+)
 
 func newSource(name string, content io.Reader) *source {
 	s := &source{name: name}
@@ -76,7 +81,7 @@ func newSource(name string, content io.Reader) *source {
 	inList := false
 	for line := range strings.Lines(s.code) {
 		statement := strings.TrimSpace(line)
-		isImport := strings.HasPrefix(statement, "import ") || strings.HasPrefix(statement, "from ") || strings.Contains(statement, "import_module(")
+		isImport := strings.Contains(statement, "import") && importLine().MatchString(statement)
 		if isImport || inList {
 			s.imported = append(s.imported, word().FindAllString(statement, -1)...)
 			inList = (inList || strings.Contains(statement, "import (")) && !strings.Contains(statement, ")")

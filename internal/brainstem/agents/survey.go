@@ -1,6 +1,11 @@
 package agents
 
-import "cyberbrain/internal/approvals"
+import (
+	"fmt"
+	"slices"
+
+	"cyberbrain/internal/approvals"
+)
 
 // Listing is a Python file as a person needs to know it. Its text is untrusted.
 type Listing struct {
@@ -35,6 +40,9 @@ func (r *Registry) Survey(set *Set) []Listing {
 		}
 		if l.State, l.Notes, l.Missing = "quarantined", f.Notes, f.Missing; len(l.Agents) == 0 {
 			continue
+		}
+		if failure, _ := r.contexts.failures.Load(name); failure != nil && f.agent.Context {
+			l.Notes = append(slices.Clip(l.Notes), fmt.Sprint("Its system_context() was left out of the last turn: ", failure))
 		}
 		preview := r.gate.Preview(r.Call(f))
 		l.State, l.Description, l.Permission, l.GrantID = "ready", set.Agent(l.Agents[0]).Description, string(preview.Status), preview.GrantID

@@ -74,7 +74,11 @@ func Agent(purpose Purpose, classes ...string) Backend {
 			if r.Agent.Storage != "" {
 				files["has-storage"] = nil
 			}
-			return sandbox.Command{Argv: append([]string{string(purpose), name}, classes...), Files: files, KeepWritable: true, MaxAnswer: 64 << 20}
+			var env []string
+			if r.Agent.TimeZone != "" {
+				env = append(env, "TZ="+r.Agent.TimeZone)
+			}
+			return sandbox.Command{Argv: append([]string{string(purpose), name}, classes...), Env: env, Files: files, KeepWritable: true, MaxAnswer: 64 << 20}
 		},
 	}
 }

@@ -82,7 +82,7 @@ func (a *Account) Endpoint(ctx context.Context) (model.Endpoint, error) {
 		}
 	}
 	base, err := url.Parse(s.Endpoint)
-	return model.Endpoint{Base: base, Token: s.Token, Copilot: true}, err
+	return model.Endpoint{Base: base, Token: s.Token, Copilot: true, Direct: s.direct}, err
 }
 
 // Rejected implements model.Provider.
@@ -120,7 +120,7 @@ func (a *Account) open(ctx context.Context, token string, directFailed bool) (s 
 	if noAccess, ok := errors.AsType[*NoAccessError](err); ok {
 		a.noAccess.of, a.noAccess.user = fingerprint(token), noAccess.User
 	} else if errors.Is(err, ErrRejected) {
-		a.invalid = fingerprint(token)
+		a.session, a.invalid = session{}, fingerprint(token) // the next request tries it all again
 	} else if err == nil {
 		if a.session, a.invalid, a.noAccess.of = s, "", ""; !s.direct {
 			_ = atomicfile.WriteJSON(a.path(sessionFile), s) // only a cache
@@ -208,9 +208,9 @@ func (a *Account) call(ctx context.Context, address, authorization string, form 
 	return response.StatusCode, nil
 }
 
-// Debug describes the sign-in without any secret part of a token. With a token
-// it makes a live exchange.
-func (a *Account) Debug(ctx context.Context) map[string]any {
+// Debug describes the sign-in without any secret part of a token. With exchange
+// and a token, it makes a live exchange.
+func (a *Account) Debug(ctx context.Context, exchange bool) map[string]any {
 	token, saved := a.token(), a.saved()
 	var stored session
 	cached := atomicfile.ReadJSON(a.path(sessionFile), &stored)
@@ -226,7 +226,7 @@ func (a *Account) Debug(ctx context.Context) map[string]any {
 	if cached {
 		report["copilot_cache_expires_in"] = int(time.Until(moment(stored.ExpiresAt)).Seconds())
 	}
-	if token == "" {
+	if token == "" || !exchange {
 		return report
 	}
 	_, err := a.exchange(ctx, token)

@@ -36,6 +36,11 @@ func records(q store.Querier, where string, args ...any) ([]Record, error) {
 // List returns the changes, newest first.
 func List(q store.Querier) ([]Record, error) { return records(q, `ORDER BY rowid DESC`) }
 
+// Latest is List for the newest n.
+func Latest(q store.Querier, n int) ([]Record, error) {
+	return records(q, `ORDER BY rowid DESC LIMIT ?`, n)
+}
+
 // Find returns the change whose id starts with prefix and, with later, all that
 // came after it in workspaces that overlap its own, oldest first. elsewhere
 // counts the later ones that it leaves out.

@@ -17,14 +17,19 @@ NETWORK = ("urllib", "urllib3", "requests", "httpx", "aiohttp", "http", "socket"
 STORAGE = r"storage_factory|azure_file_storage|dynamics_storage|local_storage|\.brainstem_data"
 
 
-def read_source(folder: str) -> dict[str, Any]:
+def read_source(folder: str, main: str) -> dict[str, Any]:
     """Reads the file and its siblings without running them."""
     imports: set[str] = set()
     strings: list[str] = []
     reads_environment = reaches_in = False
     for name in sorted(os.listdir(folder)):
-        with open(f"{folder}/{name}", "rb") as file:
-            nodes = list(ast.walk(ast.parse(file.read(), name)))
+        try:
+            with open(f"{folder}/{name}", "rb") as file:
+                nodes = list(ast.walk(ast.parse(file.read(), name)))
+        except SyntaxError:
+            if name == main:
+                raise
+            continue  # it matters only if it is really imported
         docstrings = {id(node.value) for node in nodes if isinstance(node, ast.Expr)}
         for node in nodes:
             if isinstance(node, ast.Import):
@@ -81,9 +86,17 @@ def survey(module: ModuleType) -> dict[str, Any]:
         and name != "BasicAgent"
         and not name.startswith("_")
     }
+    described: list[dict[str, Any]] = []
+    for cls in sorted(classes, key=classes.__getitem__):
+        try:
+            described.append(describe_class(classes[cls], cls))
+        except Exception as error:
+            if not described:
+                raise
+            described.append({"class": classes[cls], "fault": f"{type(error).__name__}: {error}"})
     manifest = getattr(module, "__manifest__", None)
     declared = manifest.get("requires_env") if isinstance(manifest, dict) else None
     return {
-        "classes": [describe_class(classes[cls], cls) for cls in sorted(classes, key=classes.__getitem__)],
+        "classes": described,
         "declared": [name for name in declared if isinstance(name, str)] if isinstance(declared, list) else [],
     }

@@ -11,6 +11,7 @@ import importlib.util
 import json
 import os
 import sys
+import time
 from types import ModuleType
 
 sys.path.append("/run/cyberbrain")
@@ -87,12 +88,14 @@ def call(file: str, name: str) -> str:
         return clip(str(settle(getattr(load(file), name)().perform(**json.load(arguments)))))
 
 
-def context(file: str, *names: str) -> str:
-    module, texts = load(file), []
+def context(file: str, *names: str) -> dict[str, Any]:
+    module, texts, failure = load(file), [], {}
     for name in names:
-        with contextlib.suppress(Exception):
+        try:
             texts.append(str(settle(getattr(module, name)().system_context()) or ""))
-    return clip("\n".join(filter(None, texts)))
+        except Exception as error:
+            failure = explain(error, file)
+    return {**failure, "text": clip("\n".join(filter(None, texts)))}
 
 
 def written_files() -> Iterator[tuple[str, str]]:
@@ -141,6 +144,7 @@ def explain(error: BaseException, file: str) -> dict[str, Any]:
 def main() -> None:
     supply_modules()
     await_order()
+    time.tzset()
     os.set_inheritable(CHANNEL, False)
     purpose, file, *names = sys.argv
     sys.argv, own_pid = [file], os.getpid()
@@ -150,10 +154,12 @@ def main() -> None:
         if purpose == "describe":
             from _cb_describe import read_source, survey
 
-            answer["description"] = read_source(AGENTS)
+            answer["description"] = read_source(AGENTS, file)
             answer["description"].update(survey(load(file)))
+        elif purpose == "context":
+            answer = context(file, *names)
         else:
-            answer["text"] = call(file, *names) if purpose == "call" else context(file, *names)
+            answer["text"] = call(file, *names)
     except BaseException as error:
         answer.update(explain(error, file))
     if os.getpid() != own_pid:

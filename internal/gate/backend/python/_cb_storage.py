@@ -22,8 +22,8 @@ LOCKS = ".locks"
 BAD_GUID = r'[\x00-\x1f\x7f<>:"/\\|?*]|[. ]\Z|(?i:^(con|prn|aux|nul|com[1-9]|lpt[1-9])(\.|\Z))'
 
 _held: set[tuple[int, str]] = set()
-# The text of each document as this call last read or wrote it.
-_seen: dict[str, str] = {}
+# For each document, the values that this call has read or written, each with its text then.
+_seen: dict[str, list[tuple[Any, str]]] = {}
 
 
 class Entry(str):
@@ -101,8 +101,12 @@ def _merge(base: Any, ours: Any, theirs: Any) -> Any:
     """Applies what we changed since base to what another call has written meanwhile."""
     if ours == base:
         return theirs
-    if all(isinstance(side, list) for side in (base, ours, theirs)) and ours[: len(base)] == base:
-        return theirs + ours[len(base) :]
+    if isinstance(ours, list) and isinstance(theirs, list):
+        base = base if isinstance(base, list) else []
+        if ours[: len(base)] == base:
+            return theirs + ours[len(base) :]
+        added = [item for item in theirs if item not in base]
+        return added + ours if theirs[: len(added)] == added and base else ours + added
     if not all(isinstance(side, dict) for side in (base, ours, theirs)):
         return ours
     merged = {key: value for key, value in theirs.items() if key in ours or key not in base}
@@ -154,7 +158,7 @@ class AzureFileStorageManager:
             data = _load(path)
         except ValueError:
             return {}
-        _seen[path] = json.dumps(data)
+        _seen.setdefault(path, []).append((data, json.dumps(data)))
         return data
 
     def write_json(self, data: Any, file_path: str | None = None) -> bool:
@@ -168,11 +172,13 @@ class AzureFileStorageManager:
                 os.replace(path, f"{path}.corrupt-{os.urandom(3).hex()}")
             else:
                 # A read followed by a write must not drop what another call stored in between.
-                if path in _seen and json.dumps(now) != _seen[path]:
-                    merged = _encode(_merge(json.loads(_seen[path]), json.loads(text), now))
+                if path in _seen and os.path.exists(path):
+                    base = next((then for value, then in _seen[path][::-1] if value is data), _seen[path][-1][1])
+                    if json.dumps(now) != base:
+                        merged = _encode(_merge(json.loads(base), json.loads(text), now))
             _write(path, merged.encode())
             if path in _seen:
-                _seen[path] = json.dumps(json.loads(text))
+                _seen[path].append((data, json.dumps(json.loads(text))))
         return True
 
     def update_json(self, update_fn: Callable[[Any], Any], file_path: str | None = None) -> Any:
@@ -198,6 +204,7 @@ class AzureFileStorageManager:
             path, content = self._path(file_path, str(content)), azure_content
         with _locked(path):
             _write(path, content.encode() if isinstance(content, str) else content)
+            _seen.pop(path, None)
         return True
 
     def list_files(self, directory: str = "") -> list[Entry]:
@@ -210,6 +217,7 @@ class AzureFileStorageManager:
             if not os.path.isfile(path):
                 return False
             os.unlink(path)
+            _seen.pop(path, None)
         return True
 
     def file_exists(self, file_path: str, file_name: str | None = None) -> bool:
