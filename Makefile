@@ -18,7 +18,7 @@ demo: build
 
 # The sandbox treats root and other users differently, so root tests both.
 test:
-	@scripts/setup.sh bench test $(if $(RACE),race)
+	@scripts/setup.sh bench test node $(if $(RACE),race)
 	@scripts/npm.sh mcp @modelcontextprotocol/sdk@1 @modelcontextprotocol/server-filesystem@2026
 	$(TEST) ./...
 ifeq ($(shell id -u),0)

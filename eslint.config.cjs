@@ -5,7 +5,7 @@ module.exports = [
   { ignores: ["bin/", "dist/"] },
   js.configs.recommended,
   { files: ["internal/brainstem/web/static/*.js"], languageOptions: { globals: globals.browser } },
-  { files: ["**/*.cjs"], languageOptions: { globals: globals.node } },
+  { files: ["**/*.cjs", "**/*.mjs"], languageOptions: { globals: globals.node } },
   {
     rules: { eqeqeq: "error", "prefer-const": "error", "no-eval": "error" },
   },

@@ -28,7 +28,10 @@ command -v bwrap >/dev/null || need false bubblewrap
 need 'command -v python3' python3 pacman:python
 for purpose in "$@"; do
   case $purpose in
-  node) command -v npm >/dev/null || need false 'nodejs npm' ;;
+  node)
+    need 'command -v node' nodejs
+    command -v npm >/dev/null || need false npm
+    ;;
   test)
     need 'command -v chromium' 'chromium fonts-dejavu-core' dnf:chromium pacman:chromium zypper:chromium apk:chromium
     need 'command -v 7z || command -v 7zz' 7zip

@@ -45,7 +45,7 @@ func (s *Server) namedFile(r *http.Request) (string, error) {
 }
 
 func (s *Server) listAgents(http.ResponseWriter, *http.Request) (any, error) {
-	set, err := s.registry.Load(s.draining)
+	set, err := s.load()
 	if err != nil {
 		return nil, err
 	}
@@ -85,7 +85,8 @@ func (s *Server) changeAgents(r *http.Request, change func(context.Context, agen
 	}
 	switch err := change(ctx, by); {
 	case err == nil:
-		return nil
+		_, err = s.load()
+		return err
 	case errors.Is(err, agents.ErrNoAgent):
 		return badRequest("%w", err)
 	case errors.Is(err, agents.ErrNameTaken):
@@ -125,6 +126,10 @@ func (s *Server) importAgent(w http.ResponseWriter, r *http.Request) (any, error
 	case (digest != "" || revision != "") && digest != store.Digest(content):
 		return nil, badRequest("The file does not match its SHA-256, so it was not installed.")
 	}
+	done := "Installed " + name + "."
+	if _, err := os.Lstat(filepath.Join(s.Home.AgentsDir, name)); err == nil {
+		done += " It replaced a file of that name, which 'cyberbrain changes undo' can bring back."
+	}
 	var file *agents.File
 	err = s.changeAgents(r, func(ctx context.Context, by agents.Authority) (err error) {
 		file, err = s.registry.Import(ctx, name, content, by)
@@ -133,11 +138,8 @@ func (s *Server) importAgent(w http.ResponseWriter, r *http.Request) (any, error
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.registry.Load(s.draining); err != nil {
-		return nil, err
-	}
 	if file.Missing != "" {
-		return ok("Installed %s. It will load once it has the package %s.", name, file.Missing), nil
+		return ok("%s It will load once it has the package %s.", done, file.Missing), nil
 	}
-	return ok("Installed %s.", name), nil
+	return ok("%s", done), nil
 }

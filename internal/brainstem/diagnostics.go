@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"strings"
 	"time"
 
 	"cyberbrain/internal/brainstem/diagnostics"
@@ -21,7 +22,8 @@ func (s *Server) scrubber() diagnostics.Scrubber {
 		values = append(values, string(secret))
 	}
 	for _, name := range s.Home.Variables {
-		if value := s.getenv(name); diagnostics.LooksSecret(name) && len(value) >= secrets.Distinctive {
+		// A name does not tell what is secret, and only the model's is worth reporting.
+		if value := s.getenv(name); !strings.HasSuffix(name, "_MODEL") && len(value) >= secrets.Distinctive {
 			values = append(values, value)
 		}
 	}

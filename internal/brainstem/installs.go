@@ -1,7 +1,9 @@
 package brainstem
 
 import (
+	"context"
 	"net/http"
+	"slices"
 	"sync"
 
 	"cyberbrain/internal/approvals"
@@ -23,7 +25,8 @@ type install struct {
 	RequestID string `json:"request_id,omitempty"`
 	Error     string `json:"error,omitempty"`
 
-	file *agents.File
+	file   *agents.File
+	cancel context.CancelFunc
 }
 
 // needPackage asks in the background, so that no turn waits for it.
@@ -34,7 +37,11 @@ func (s *Server) needPackage(f *agents.File, name string) {
 	if s.installs.asked[key] || s.draining.Err() != nil {
 		return
 	}
-	state := &install{Package: name, Status: "installing", file: f}
+	wanted, cancel := context.WithCancel(s.draining)
+	state := &install{Package: name, Status: "installing", file: f, cancel: cancel}
+	if older := s.installs.latest[f.Name]; older != nil && older.file.Version() != f.Version() {
+		s.installs.drop(older)
+	}
 	s.installs.asked[key], s.installs.latest[f.Name] = true, state
 	update := func(change func()) {
 		s.installs.mu.Lock()
@@ -42,7 +49,8 @@ func (s *Server) needPackage(f *agents.File, name string) {
 		change()
 	}
 	s.work.Go(func() {
-		watcher, ctx := s.watch(s.draining, func(id string, status approvals.Status) {
+		defer cancel()
+		watcher, ctx := s.watch(wanted, func(id string, status approvals.Status) {
 			update(func() {
 				state.RequestID, state.Status = id, map[bool]string{true: "pending", false: "installing"}[status == approvals.Pending]
 			})
@@ -81,4 +89,26 @@ func (s *Server) retryInstall(_ http.ResponseWriter, r *http.Request) (any, erro
 	s.installs.mu.Unlock()
 	s.needPackage(state.file, state.Package)
 	return ok("Asked again for %s.", state.Package), nil
+}
+
+// load reads the agents folder, and withdraws the requests of files that are gone or changed.
+func (s *Server) load() (*agents.Set, error) {
+	set, err := s.registry.Load(s.draining)
+	if err != nil {
+		return nil, err
+	}
+	s.installs.mu.Lock()
+	defer s.installs.mu.Unlock()
+	for name, state := range s.installs.latest {
+		if !slices.ContainsFunc(set.Files, func(f *agents.File) bool { return f.Name == name && f.Version() == state.file.Version() }) {
+			s.installs.drop(state)
+		}
+	}
+	return set, nil
+}
+
+func (i *installs) drop(state *install) {
+	state.cancel()
+	delete(i.latest, state.file.Name)
+	delete(i.asked, [2]string{state.file.Version(), state.Package})
 }

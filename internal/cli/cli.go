@@ -89,7 +89,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 func newRoot(a *app) *cobra.Command {
 	root := group("cyberbrain", "Let scripts and AI agents work on your machine while you stay in charge",
-		newPlan(a), newRun(a), newExec(a), newServe(a), newLogin(a), newAgents(a), newStatus(a), newLogs(a), newApprovals(a), newChanges(a), newPolicy(a), newAudit(a),
+		newPlan(a), newRun(a), newExec(a), newMCP(a), newServe(a), newLogin(a), newAgents(a), newStatus(a), newLogs(a), newApprovals(a), newChanges(a), newPolicy(a), newAudit(a),
 		newWorkspace(a), newDoctor(a), newVersion(a))
 	root.Long = `Let scripts and AI agents work on your machine while you stay in charge.
 

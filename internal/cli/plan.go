@@ -3,12 +3,14 @@ package cli
 import (
 	"cmp"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
 	"cyberbrain/internal/action"
+	"cyberbrain/internal/model"
 	"cyberbrain/internal/policy"
 	"cyberbrain/internal/roadmap"
 	"cyberbrain/internal/text"
@@ -26,8 +28,10 @@ func newPlan(a *app) *cobra.Command {
 		Short: "Add a roadmap to roadmaps.json",
 		Long: `Add a roadmap to roadmaps.json and print the commands that run it. Nothing runs.
 
-With --script or --shell the roadmap has one runnable step. With a goal alone it
-is a draft for you to finish.`,
+With --script or --shell the roadmap has one runnable step. With a goal alone, the
+model that you chose (CYBERBRAIN_MODEL_URL, or "cyberbrain login") writes the
+steps. It is sent the goal and the workspace's file names, never their contents.
+With no model, or --offline, the roadmap is a draft for you to finish.`,
 		Example: `  cyberbrain plan --id hello --shell 'echo hello'
   cyberbrain plan --id report --goal "Write the weekly report" --script report.py --workspace reports
   cyberbrain plan --id tidy --goal "Tidy the downloads"`,
@@ -40,6 +44,7 @@ is a draft for you to finish.`,
 	flags.StringVar(&o.shell, "shell", "", "make this shell `code` the step")
 	flags.BoolVar(&o.force, "force", false, "replace a roadmap that has this id")
 	flags.BoolVar(&o.offline, "offline", false, "store a draft, and ask no model")
+	homeFlag(a, cmd)
 	require(cmd, "id")
 	cmd.MarkFlagsMutuallyExclusive("script", "shell")
 	completeFlag(cmd, "workspace", a.completer(a.workspaceNames))
@@ -68,12 +73,41 @@ func (o *planOptions) run(a *app) (err error) {
 	if o.workspace, err = fromHere(o.workspace); err != nil {
 		return err
 	}
-	r, err := roadmap.OneStep(o.id, goal, o.workspace, payload).Store(a.gate, o.force)
+	ask := len(payload) == 0 && !o.offline
+	plan := roadmap.OneStep(o.id, goal, o.workspace, payload)
+	if err = plan.Check(a.gate, o.force); err == nil && ask {
+		err = askModel(a, plan)
+	}
+	if err != nil {
+		return err
+	}
+	r, err := plan.Store(a.gate, o.force)
 	if err != nil {
 		return err
 	}
 	o.explain(a, r)
 	return nil
+}
+
+// askModel leaves the plan a draft unless the user chose a model. A token that
+// happens to be in the environment is no such choice.
+func askModel(a *app, plan *roadmap.Plan) error {
+	account, client, err := a.connect()
+	if err != nil {
+		return err
+	}
+	account.SavedOnly = true
+	where := "GitHub Copilot"
+	if fixed, ok := client.Provider.(model.Fixed); ok {
+		where = fixed.String()
+	} else if !account.HasSaved() {
+		return nil
+	}
+	ctx, stop := a.interruptible()
+	defer stop()
+	a.remark("Asking %s at %s, with the goal and the workspace's file names.", client.Current(ctx), where)
+	correcting := func(fault error) { a.remark("Asking again: %s", fault.Error()) }
+	return roadmap.Planner{Gate: a.gate, Model: client, Correcting: correcting}.Write(ctx, plan)
 }
 
 // fromHere makes a workspace that starts with a dot absolute.
@@ -92,8 +126,10 @@ func (o *planOptions) explain(a *app, r *roadmap.Roadmap) {
 		a.say("It cannot run yet: step 'step-1' has no action. To finish it, add to its payload something like")
 		a.say(`  "action": "execute_shell", "code": "echo hello"`)
 		a.say("or plan it again with --force and --script FILE or --shell TEXT.")
+		a.say("To have a model write the steps, set CYBERBRAIN_MODEL_URL or run: cyberbrain login")
 	} else {
 		a.say("Stored roadmap '%s' in %s. Nothing ran.", r.ID, a.settings.RoadmapsFile())
+		listPlanned(a, r)
 	}
 	if o.workspace == "" {
 		a.say("It has no workspace, so any files that it writes are thrown away.")
@@ -110,4 +146,24 @@ func (o *planOptions) explain(a *app, r *roadmap.Roadmap) {
 	a.say("In a second terminal:")
 	a.say("  %s", a.pasteable("approvals", "pending"))
 	a.say("  %s", a.pasteable("approvals", "approve", "ID"))
+}
+
+func listPlanned(a *app, r *roadmap.Roadmap) {
+	var hosts, secrets []string
+	for _, f := range r.Requests(a.gate) {
+		after := ""
+		if len(f.Step.DependsOn) > 0 {
+			after = ", after " + text.Join(f.Step.After())
+		}
+		a.say("  %s: %s (%s%s)", f.Step.ID, text.Clip(f.Step.Description, 200), f.Step.Action(), after)
+		a.say("      %s", f.Request.Resource())
+		if f.Refusal != nil && !f.Later {
+			a.say("      as things are: %s", f.Refusal.Error())
+		}
+		hosts, secrets = append(hosts, f.Request.Hosts...), append(secrets, f.Request.Secrets...)
+	}
+	set := func(names []string) string {
+		return cmp.Or(text.Join(slices.Compact(slices.Sorted(slices.Values(names)))), "none")
+	}
+	a.say("Scopes: %s. Hosts: %s. Secrets: %s.", text.Join(policy.Scopes{}.With(r.Needs()...)), set(hosts), set(secrets))
 }

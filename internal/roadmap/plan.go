@@ -41,12 +41,12 @@ type PlannedStep struct {
 }
 
 // OneStep plans a roadmap of one step. With an empty payload it is a draft.
-func OneStep(id, goal, workspace string, payload action.Payload) Plan {
+func OneStep(id, goal, workspace string, payload action.Payload) *Plan {
 	if workspace != "" {
 		payload["workspace"] = workspace
 	}
 	step := PlannedStep{ID: "step-1", Role: "coder", Description: goal, DependsOn: []string{}, Status: Pending, Payload: payload}
-	return Plan{ID: id, Name: goal, Status: Pending, Steps: []PlannedStep{step}, workspace: workspace}
+	return &Plan{ID: id, Name: goal, Status: Pending, Steps: []PlannedStep{step}, workspace: workspace}
 }
 
 var shebang = regexp.MustCompile(`^#!.*\b(python|(?:ba|da|z|k)?sh\b)`)
@@ -80,20 +80,36 @@ func ShellPayload(code string) action.Payload {
 	return action.Payload{"action": string(action.ExecuteShell), "code": code}
 }
 
-// Store adds the plan to the roadmaps file, and makes its workspace if that is
-// missing under the root. It returns the roadmap as run will read it.
-func (p Plan) Store(g *gate.Gate, force bool) (*Roadmap, error) {
-	if !validID(p.ID) || isNote(p.ID) || p.ID == "$schema" {
-		return nil, hint.With(fmt.Errorf("'%s' cannot be the id of a roadmap", p.ID), "use a short, plain name that does not start with _")
+// locate returns the real path of the plan's workspace, and whether Store has to make it.
+func (p *Plan) locate(g *gate.Gate) (folder string, missing bool, err error) {
+	if p.workspace == "" {
+		return "", false, nil
 	}
-	var missing string
-	if p.workspace != "" {
-		resolved, err := g.Workspaces.Resolve(p.workspace)
-		if errors.Is(err, workspace.ErrMissing) && action.Within(resolved, workspace.Real(g.Workspaces.Root)) {
-			missing = resolved
-		} else if err != nil {
-			return nil, err
-		}
+	folder, err = g.Workspaces.Resolve(p.workspace)
+	if errors.Is(err, workspace.ErrMissing) && action.Within(folder, workspace.Real(g.Workspaces.Root)) {
+		return folder, true, nil
+	}
+	return folder, false, err
+}
+
+// Check refuses an id that Store would, before a model is asked.
+func (p *Plan) Check(g *gate.Gate, force bool) error {
+	if !validID(p.ID) || isNote(p.ID) || p.ID == "$schema" {
+		return hint.With(fmt.Errorf("'%s' cannot be the id of a roadmap", p.ID), "use a short, plain name that does not start with _")
+	}
+	f, err := Read(g.Settings.RoadmapsFile())
+	if err == nil {
+		_, err = f.put(p.ID, "{}", force)
+	}
+	return err
+}
+
+// Store adds a plan that passed Check to the roadmaps file, and makes its workspace
+// if that is missing under the root. It returns the roadmap as run will read it.
+func (p *Plan) Store(g *gate.Gate, force bool) (*Roadmap, error) {
+	folder, missing, err := p.locate(g)
+	if err != nil {
+		return nil, err
 	}
 	var encoded bytes.Buffer
 	encoder := json.NewEncoder(&encoded)
@@ -106,10 +122,10 @@ func (p Plan) Store(g *gate.Gate, force bool) (*Roadmap, error) {
 		return nil, err
 	}
 	path := g.Settings.RoadmapsFile()
-	err := edit(path, func(f *File) ([]splice, error) {
+	err = edit(path, func(f *File) ([]splice, error) {
 		splices, err := f.put(p.ID, strings.TrimSpace(encoded.String()), force)
-		if err == nil && missing != "" {
-			err = os.MkdirAll(missing, 0o777)
+		if err == nil && missing {
+			err = os.MkdirAll(folder, 0o777)
 		}
 		return splices, err
 	})

@@ -105,6 +105,15 @@ func (r *Roadmap) Call(step *Step, scopes policy.Scopes) gate.Call {
 	return gate.Call{Identity: "ptah-" + step.Role, Scopes: scopes, Payload: step.Payload, Origin: Origin(r.ID), Step: step.ID}
 }
 
+// After lists the ids of the steps that it depends on.
+func (s *Step) After() []string {
+	ids := []string{}
+	for _, other := range s.DependsOn {
+		ids = append(ids, other.ID)
+	}
+	return ids
+}
+
 // Action is the action that the step declares, or "".
 func (s *Step) Action() action.Kind {
 	kind, _ := s.Payload.Kind()

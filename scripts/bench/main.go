@@ -37,6 +37,7 @@ func (b *bench) runAll(only []string) {
 		{"tracking", b.tracking},
 		{"proxy", b.proxy},
 		{"chat", b.chat},
+		{"mcp", b.mcp},
 	} {
 		if len(only) == 0 || slices.Contains(only, benchmark.name) {
 			fmt.Printf("\n%s\n", benchmark.name)

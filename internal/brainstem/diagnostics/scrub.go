@@ -27,16 +27,11 @@ var sensitiveKey = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)token|authorization|secret|api[-_ ]?key|speech_key|password|approver|^(user_code|device_code|session_id|user_guid|user_id|username|email|remote|remote_addr|peer|client_ip|ip)$`)
 })
 
-// LooksSecret reports whether a name suggests that its value is a credential.
-func LooksSecret(name string) bool {
-	return sensitiveKey().MatchString(name) || strings.HasSuffix(name, "_KEY")
-}
-
 var patterns = sync.OnceValue(func() (all []pattern) {
 	for _, p := range [][2]string{
 		{`(?i)\b(bearer|basic)\s+[\w.~+/=;:-]{8,}`, "$1 " + redacted},
 		{`\b(gh[a-z]_|github_pat_|sk[-_])[\w-]{6,}|\btid=\S+`, redacted},
-		{`(?i)\b([\w-]*(?:token|secret|password|api[-_]?key|session_id|user_code|device_code|user_guid)[\w-]*["']?\s*[:=]\s*)("[^"]*"|'[^']*'|[^\s,;}]+)`, "$1" + redacted},
+		{`(?i)\b([\w-]*(?:token|secret|password|apikey|[-_](?:key|pass|pat)\b|session_id|user_code|device_code|user_guid)[\w-]*["']?\s*[:=]\s*)("[^"]*"|'[^']*'|[^\s,;}]+)`, "$1" + redacted},
 		{`(NO_COPILOT_ACCESS:)\S+`, "$1" + redacted},
 		{`(\w+://)[^/\s@]+@`, "$1"},
 		{`(\w+://[^\s?#]*)[?#]\S*`, "$1"},

@@ -72,9 +72,11 @@ func For(kind action.Kind) (Backend, error) {
 		return Backend{Run: reportSecrets}, nil
 	case action.ExecuteGit:
 		return Backend{Prepare: prepareGit, Command: gitCommand}, nil
-	case action.ExecuteDocker:
-		return Backend{}, hint.With(fmt.Errorf("action '%s' is sensitive and always refused: a Docker socket is a way out of the sandbox", kind),
-			"run the program itself with execute_shell")
+	case action.AccessBrowser:
+		return Backend{Prepare: prepareBrowser, Check: checkOptionalTarget, Command: browserCommand}, nil
+	case action.AccessMCP:
+		return Backend{Prepare: prepareMCP, Recheck: recheckNamedFiles, Command: mcpCommand}, nil
 	}
-	return Backend{}, hint.With(fmt.Errorf("this version of cyberbrain cannot carry out action '%s'", kind), "remove the step, or use another action")
+	return Backend{}, hint.With(fmt.Errorf("action '%s' is sensitive and always refused: a Docker socket is a way out of the sandbox", kind),
+		"run the program itself with execute_shell")
 }

@@ -134,3 +134,20 @@ func Holding(t testing.TB, dir, text string) (paths []string) {
 	}
 	return paths
 }
+
+// NodeModules is the folder in which make test installs the official MCP packages.
+func NodeModules(t testing.TB) string {
+	dir, err := filepath.Abs(".")
+	for ; err == nil && dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if modules := filepath.Join(dir, "bin/tools/mcp/node_modules"); isThere(modules) {
+			return modules
+		}
+	}
+	t.Skip("the MCP packages are not installed; make test installs them")
+	return ""
+}
+
+func isThere(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}

@@ -19,7 +19,12 @@ export function agentsView() {
     toast((await ask(line, body)).message);
     await refresh();
   }
-  const install = (file, more = {}) => change("POST /agents/import", formData({ file, ...more }));
+  async function install(file, more = {}) {
+    const name = file.name.replace(/(_agent)?\.py$/, "_agent.py");
+    const old = (await ask("GET /agents")).files.find((other) => other.filename === name);
+    if (old && !await confirmed(`Replace ${name}?`, `It holds ${old.agents.join(", ") || "no working agent"}.`, "Replace")) return;
+    await change("POST /agents/import", formData({ file, ...more }));
+  }
 
   function installing({ filename, install: request }) {
     if (request?.status === "pending") {

@@ -48,9 +48,11 @@ export function approvalCard(id, title) {
   const status = h("span", {}, tag("waiting"));
   const details = h("div.stack");
   const controls = h("div.stack");
-  const card = h("div.card.stack.approval.wait", { role: "group", ariaLabel: `Request ${short(id)}` },
+  const card = h("div.card.stack.approval.wait", { role: "group", tabIndex: -1, ariaLabel: `Request ${short(id)}` },
     h("div.row", {}, h("h3.grow", {}, visible(title)), status), details, controls);
   let settled = false;
+  // A button that is disabled would drop the focus, and Escape with it.
+  controls.addEventListener("click", (event) => event.target.matches("button") && card.focus({ preventScroll: true }), true);
   card.settle = (decision) => {
     settled = true;
     card.className = `card stack approval ${toneOf(decision)}`;

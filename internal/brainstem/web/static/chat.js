@@ -1,12 +1,15 @@
 // The chat view.
 import { ask, state, stateChanged } from "./api.js";
-import { attempt, button, confirmed, download, filePicker, fill, h, onChange } from "./dom.js";
+import { attempt, button, confirmed, download, filePicker, fill, h, onChange, toast } from "./dom.js";
 import { finishedReply, streamReply } from "./reply.js";
 import { signInCard } from "./signin.js";
 import { hush, speak } from "./speech.js";
 import { exported, history, imported, save, transcript } from "./transcript.js";
 
 const starters = ["What can you do?", "Remember that I prefer short answers.", "What is on Hacker News?"];
+
+// A browser keeps six connections to a server. With all in use, a click would be delivered late.
+const maxTurns = 3;
 
 const question = (text) => h("article.user", { ariaLabel: "You" }, text);
 
@@ -58,8 +61,13 @@ export function chatView() {
     update();
   }
 
+  function isFull() {
+    if (running.size >= maxTurns) toast(`${maxTurns} replies are under way. Wait for one, or stop them.`, "wait");
+    return running.size >= maxTurns;
+  }
+
   async function submit(text) {
-    if (!text.trim()) return;
+    if (!text.trim() || isFull()) return;
     const asked = { role: "user", content: text, timestamp: new Date().toISOString() };
     const reply = h("article.assistant.stack", { ariaLabel: "Assistant", ariaBusy: "true" });
     const controller = new AbortController();
@@ -72,20 +80,22 @@ export function chatView() {
     running.delete(controller);
     reply.ariaBusy = null;
     update();
-    if (!done) {
+    if (!reply.isConnected) return; // the chat was cleared meanwhile
+    if (done.unfinished) {
       const retry = h("div.row", {}, button("Send again", () => {
         retry.remove();
         return submit(text);
       }));
       reply.append(retry);
-      return;
+      if (!done.response) return;
     }
     const answer = { role: "assistant", content: done.response, timestamp: new Date().toISOString(), agent_logs: done.agent_logs || undefined };
-    save({ session_id: done.session_id, turns: [...transcript.turns, asked, answer] });
+    save({ session_id: done.session_id ?? transcript.session_id, turns: [...transcript.turns, asked, answer] });
     if (done.voice_mode) attempt(() => speak(done.voice_response || done.response));
   }
 
   function submitInput() {
+    if (isFull()) return;
     submit(input.value);
     input.value = "";
   }
@@ -94,7 +104,6 @@ export function chatView() {
     if (!transcript.turns.length || await confirmed(`${verb} the chat?`, "The messages on this page will be gone. Memories stay.", verb)) load(chat);
   };
   input.onkeydown = (event) => {
-    if (event.key === "Escape") stop();
     if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
     event.preventDefault();
     submitInput();
@@ -124,6 +133,9 @@ export function chatView() {
       button("Export", () => download("chat.json", exported()), "quiet"),
       filePicker("Import", ".json", async (file) => replaceChat(await imported(file), "Replace"), "quiet"),
       button("Clear", () => replaceChat({ session_id: null, turns: [] }, "Clear"), "quiet"))));
+  node.onkeydown = (event) => {
+    if (event.key === "Escape") stop();
+  };
   load({});
   return {
     node,

@@ -19,9 +19,15 @@ function explain({ error, detail, no_copilot_access, copilot_username }) {
   return [error, detail].filter(Boolean).join(" ");
 }
 
-/** Fills node with the reply to a question. Returns the done event, or nothing if there was none. */
+const stopped = "Stopped. An agent that had started may have done part of its work: see Governance.";
+
+/**
+ * Fills node with the reply to a question, and returns the done event. An unfinished
+ * turn has a response only if an agent may have run, so that the history shows it.
+ */
 export async function streamReply(node, question, signal) {
   const cards = new Map();
+  const ran = [];
   let text = "";
   let body;
   const show = (markdown) => render(body ??= node.appendChild(h("div.markdown")), markdown);
@@ -38,6 +44,7 @@ export async function streamReply(node, question, signal) {
         cards.delete(event.id);
       } else if (event.type === "agent") {
         node.append(logs(event.logs));
+        ran.push(event.logs);
         [text, body] = ["", undefined];
       } else if (event.type === "error") {
         throw new Error(explain(event));
@@ -49,8 +56,10 @@ export async function streamReply(node, question, signal) {
     }
     throw new Error("The connection broke before the reply ended. Check that the server is running.");
   } catch (error) {
-    node.append(signal.aborted ? h("p.faint", {}, "Stopped.") : h("p.problem", { role: "alert" }, error.message));
+    node.append(signal.aborted ? h("p.faint", {}, stopped) : h("p.problem", { role: "alert" }, error.message));
     stateChanged();
+    const response = signal.aborted ? `${text}\n\n${stopped}`.trim() : ran.length > 0 && `The turn failed after agents ran: ${error.message}`;
+    return { unfinished: true, response, agent_logs: ran.join("\n") };
   } finally {
     for (const card of cards.values()) {
       card.settle("cancelled");

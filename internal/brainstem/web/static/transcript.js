@@ -18,8 +18,10 @@ export function save(changes = {}) {
 
 export function history() {
   let size = 0;
-  const recent = transcript.turns.slice(-maxMessages).reverse().filter((turn) => (size += turn.content.length) <= maxCharacters);
-  return recent.reverse().map(({ role, content }) => ({ role, content }));
+  // One long message must not push out all the others.
+  const clip = (text) => (text.length > maxCharacters / 2 ? `${text.slice(0, maxCharacters / 2).toWellFormed()}\n[The rest was too long to send again.]` : text);
+  const recent = transcript.turns.slice(-maxMessages).map(({ role, content }) => ({ role, content: clip(content) }));
+  return recent.reverse().filter((turn) => (size += turn.content.length) <= maxCharacters).reverse();
 }
 
 export function exported() {

@@ -17,7 +17,11 @@ function adopt(config) {
 
 /** Opens the saved settings if the server has their password. */
 export async function loadVoice() {
-  if (state.session.voice_saved && state.session.voice_password_set) adopt(await ask("GET /voice/config"));
+  if (state.session.voice_saved && state.session.voice_password_set) {
+    adopt(await ask("GET /voice/config").catch((error) => {
+      throw new Error(`voice.zip did not open with VOICE_ZIP_PASSWORD. ${error.message} Load it in Settings, or correct the variable.`);
+    }));
+  }
 }
 
 export function voiceCard() {
