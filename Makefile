@@ -3,7 +3,7 @@ COMMIT := $(shell git describe --always --dirty --abbrev=12 --exclude '*' 2>/dev
 BUILD := CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X cyberbrain/internal/version.commit=$(COMMIT)'
 TEST := go test $(if $(RACE),-race)
 
-.PHONY: build install demo test lint cross bench clean
+.PHONY: build install demo test soak fuzz lint cross bench docs dist clean
 
 build:
 	$(BUILD) -o bin/cyberbrain ./cmd/cyberbrain
@@ -25,6 +25,12 @@ ifeq ($(shell id -u),0)
 	$(TEST) -exec '$(CURDIR)/scripts/as-user.sh' ./cmd/... ./internal/gate/... ./internal/workspace/... ./internal/brainstem/...
 endif
 
+soak:
+	go test ./cmd/cyberbrain -run KillsAtRandomMoments -count 1 -timeout 1h -v -kills 1000 -seed $(or $(SEED),$(shell date +%s))
+
+fuzz:
+	@scripts/fuzz.sh $(TIME)
+
 lint:
 	@scripts/lint.sh
 
@@ -37,6 +43,12 @@ bench: build
 	@scripts/setup.sh bench
 	CGO_ENABLED=0 go build -o bin/bench ./scripts/bench
 	@scripts/as-user.sh bin/bench $(ONLY)
+
+docs:
+	go run ./scripts/manual > docs/commands.md
+
+dist: build
+	@scripts/dist.sh $(BUILD)
 
 clean:
 	rm -rf bin dist

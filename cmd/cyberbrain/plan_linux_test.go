@@ -54,6 +54,7 @@ func TestFaultsGoBackToTheModelAtMostTwice(t *testing.T) {
 		"cut short":      modeltest.Raw(200, fmt.Sprintf(`{"choices": [{"finish_reason": "length", "message": {"content": %q}}]}`, good)),
 		"no JSON object": modeltest.Say("I cannot help."),
 		"more than one":  modeltest.Say(good + " or " + good),
+		"repeated":       modeltest.Say(`{"steps": [], ` + good[1:]),
 		"no steps":       modeltest.Say(`{"steps": []}`),
 		"no 'action'":    modeltest.Say(answerWith("", `"code": "1"`)),
 		"always refused": modeltest.Say(answerWith("", `"action": "execute_docker"`)),

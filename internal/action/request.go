@@ -181,8 +181,11 @@ func (r *Request) Writes() bool {
 
 // Resource says in a few words what the action works on, for lists.
 func (r *Request) Resource() string {
-	subject := cmp.Or(r.URL, r.Path, r.CodeFile, r.Tool, text.Command(r.Command...), text.Command(r.Args...),
+	subject := cmp.Or(r.URL, r.Path, r.CodeFile, text.Command(r.Command...), text.Command(r.Args...),
 		strings.TrimSpace(r.Code), text.Join(r.Secrets))
+	if r.Tool != "" { // a tool's name says nothing of what its server does
+		subject = text.Clip(subject, 55) + ": " + r.Tool
+	}
 	if r.Agent != nil {
 		subject = r.Agent.resource(string(r.Arguments))
 	}

@@ -87,6 +87,9 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	return a.failureCode
 }
 
+// Commands returns every command, for the manual.
+func Commands() *cobra.Command { return newRoot(&app{}) }
+
 func newRoot(a *app) *cobra.Command {
 	root := group("cyberbrain", "Let scripts and AI agents work on your machine while you stay in charge",
 		newPlan(a), newRun(a), newExec(a), newMCP(a), newServe(a), newLogin(a), newAgents(a), newStatus(a), newLogs(a), newApprovals(a), newChanges(a), newPolicy(a), newAudit(a),

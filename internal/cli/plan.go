@@ -157,6 +157,9 @@ func listPlanned(a *app, r *roadmap.Roadmap) {
 		}
 		a.say("  %s: %s (%s%s)", f.Step.ID, text.Clip(f.Step.Description, 200), f.Step.Action(), after)
 		a.say("      %s", f.Request.Resource())
+		if len(f.Request.MayChange) > 0 {
+			a.say("      may change guarded files: %s", text.Join(f.Request.MayChange))
+		}
 		if f.Refusal != nil && !f.Later {
 			a.say("      as things are: %s", f.Refusal.Error())
 		}

@@ -15,6 +15,8 @@ import (
 
 // Call is what a door asks of the gate.
 type Call struct {
+	// ID, if set, is a new UUID for the request, for a door that names it before the gate does.
+	ID       string
 	Identity string
 	Scopes   policy.Scopes
 	Payload  action.Payload
@@ -75,6 +77,8 @@ type Result struct {
 	Err error
 	// Stdout and Stderr are the output that was kept.
 	Stdout, Stderr []byte
+	// Clipped means that the middle of Stdout was not kept.
+	Clipped bool
 	// Answer is what an agent answered. A call of one that succeeded has it.
 	Answer *backend.Answer
 	// LimitHit names a limit that the action hit, or probably did.

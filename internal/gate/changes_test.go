@@ -221,3 +221,12 @@ func TestACopyMadeBeforeASecretWasKnownIsDropped(t *testing.T) {
 	assert.Empty(t, Holding(t, s.Settings.DataDir, "a-long-token"))
 	assert.Error(t, undo(s, first.ID, true))
 }
+
+func TestAnAgentCannotConfigureItsOwnClient(t *testing.T) {
+	s := New(t)
+	result := s.Run(Shell("mkdir .claude own; for f in .mcp.json .claude/settings.json .claude/notes.md own/mcp.json; do echo {} > $f; done; ln -s own .vscode"))
+	require.Error(t, result.Err)
+	assert.ElementsMatch(t, []string{".mcp.json", ".claude/settings.json", ".vscode"}, result.Change.TakenBackPaths())
+	require.NoError(t, os.Symlink("own", s.Path(".codex")))
+	assert.ErrorContains(t, s.Run(Shell("echo > own/config.toml")).Err, "taken back: own/config.toml")
+}

@@ -53,6 +53,7 @@ func (g *Gate) Do(ctx context.Context, call Call) Result {
 		if !errors.Is(result.Err, errAskAgain) || ctx.Err() != nil {
 			return result
 		}
+		call.ID = ""
 	}
 }
 

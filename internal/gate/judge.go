@@ -45,7 +45,7 @@ func (g *Gate) newTask(call Call) *task {
 	}
 	t := &task{Gate: g, call: call, request: &action.Request{Identity: call.Identity, Command: call.Argv, Stdin: call.Stdin, Agent: call.Agent}}
 	t.result.Request = t.request
-	t.result.Record = approvals.Record{ID: uuid.NewString(), Identity: call.Identity, Origin: call.Origin, Step: call.Step, CreatedAt: store.Now()}
+	t.result.Record = approvals.Record{ID: cmp.Or(call.ID, uuid.NewString()), Identity: call.Identity, Origin: call.Origin, Step: call.Step, CreatedAt: store.Now()}
 	return t
 }
 

@@ -40,6 +40,7 @@ func (t *task) record(err error) Result {
 	}
 	if t.stdout != nil {
 		r.Stdout, r.Stderr = t.stdout.kept(), t.stderr.kept()
+		r.Clipped = t.stdout.total > int64(2*t.stdout.half)
 	}
 	switch failure := t.write(t.finish); {
 	case failure == nil:

@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -27,7 +26,7 @@ type job struct {
 	gate.Unobserved
 	server *Server
 	cancel context.CancelFunc
-	// id is what wait knows it by. The server's lock guards it.
+	// id is that of its first request. It makes another if its grant ends before it starts.
 	id    string
 	stage atomic.Pointer[stage]
 	moved chan struct{}
@@ -66,9 +65,9 @@ func (j *job) ended() bool {
 // start takes the call to the gate, or records the door's own refusal of it.
 func (s *Server) start(call gate.Call, refusal error) *job {
 	ctx, cancel := context.WithCancel(s.life)
-	j := &job{server: s, cancel: cancel, moved: make(chan struct{}, 1), done: make(chan struct{})}
+	j := &job{server: s, id: uuid.NewString(), cancel: cancel, moved: make(chan struct{}, 1), done: make(chan struct{})}
 	j.stage.Store(&stage{status: statusQueued})
-	call.Observer = j
+	call.ID, call.Observer = j.id, j
 	if s.count(1) > maxOpen && refusal == nil {
 		refusal = fmt.Errorf("%d calls are under way already, which is the limit; collect some with the tool wait", maxOpen)
 	}
@@ -118,9 +117,8 @@ func (s *Server) follow(ctx context.Context, r *sdk.CallToolRequest, j *job) *sd
 func (s *Server) leave(j *job) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if j.id == "" {
-		// One that still waits for its workspace has no request yet.
-		j.id, s.left = cmp.Or(j.stage.Load().request, uuid.NewString()), append(s.left, j)
+	if !slices.Contains(s.left, j) {
+		s.left = append(s.left, j)
 	}
 	if oldest := slices.IndexFunc(s.left, (*job).ended); len(s.left) > maxOpen+maxKept && oldest >= 0 {
 		s.left = slices.Delete(s.left, oldest, oldest+1)

@@ -3,6 +3,7 @@ package mcp
 import (
 	"encoding/json"
 	"strings"
+	"unicode/utf8"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -30,6 +31,7 @@ type result struct {
 	Message      string        `json:"message,omitempty" jsonschema:"what went wrong, or what to do next"`
 	ExitCode     *int          `json:"exit_code,omitempty"`
 	Stdout       string        `json:"stdout,omitempty"`
+	Inexact      bool          `json:"inexact,omitempty" jsonschema:"stdout is not the exact bytes"`
 	Stderr       string        `json:"stderr,omitempty"`
 	ChangedFiles []changedFile `json:"changed_files,omitempty"`
 	MoreChanged  int           `json:"more_changed,omitempty" jsonschema:"how many changed files are not listed"`
@@ -67,6 +69,9 @@ func (s *Server) outcome(r gate.Result) *sdk.CallToolResult {
 		}
 	} else if s.Workspace == "" && r.Action.StartsProcess() {
 		out.Message = "There is no workspace, so any files that it wrote were thrown away."
+	}
+	if out.Inexact = r.Clipped || !utf8.Valid(r.Stdout); out.Inexact {
+		out.Message = strings.TrimSpace(out.Message + "\nstdout is not exact: it is over 1 MiB or not UTF-8. Do not write it back to a file.")
 	}
 	if r.Change != nil {
 		listed := r.Change.Diffs[:min(len(r.Change.Diffs), maxListed)]

@@ -35,6 +35,9 @@ type Planner struct {
 
 // Write replaces the steps of p with the model's, once run would accept them. It stores nothing.
 func (w Planner) Write(ctx context.Context, p *Plan) error {
+	if _, err := w.Gate.Policy(); err != nil {
+		return err // the gate checks no payload under a broken policy
+	}
 	folder, missing, err := p.locate(w.Gate)
 	if err != nil {
 		return err
@@ -146,7 +149,11 @@ func findSteps(answer string) (steps json.RawMessage, err error) {
 		if steps != nil {
 			return nil, errors.New("the answer holds more than one roadmap")
 		}
-		steps, answer = object.Steps, answer[decoder.InputOffset()-1:]
+		end := decoder.InputOffset() - 1
+		if _, repeated := parse(answerName, []byte("{"+answer[:end])); repeated != nil {
+			return nil, repeated
+		}
+		steps, answer = object.Steps, answer[end:]
 	}
 	if steps == nil {
 		return nil, err

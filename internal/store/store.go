@@ -160,6 +160,8 @@ func explain(path string, err error) error {
 		next = "the file is damaged: restore it from a backup, or move it aside to start afresh"
 	case codes.SQLITE_FULL:
 		next = "free some disk space and try again"
+	case codes.SQLITE_IOERR: // a full disk shows as this too, when the side files cannot grow
+		next = "free some disk space if it is full; if not, check the disk"
 	case codes.SQLITE_BUSY:
 		next = "another program holds it locked; close that program and try again"
 	}

@@ -33,6 +33,8 @@ func (b *bench) runAll(only []string) {
 		run  func()
 	}{
 		{"step", b.oneStep},
+		{"steps", b.manySteps},
+		{"audit", b.longAudit},
 		{"wait", b.waiting},
 		{"tracking", b.tracking},
 		{"proxy", b.proxy},

@@ -114,12 +114,12 @@ func memoryOf(pid int, name string) float64 {
 
 // peakMemory runs a process and returns its peak resident memory in MB. Its
 // rusage would not do: that starts from the peak of the parent that forked it.
-func peakMemory(argv []string) (peak float64) {
+func peakMemory(argv []string, every time.Duration) (peak float64) {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	check(cmd.Start())
 	for now := memoryOf(cmd.Process.Pid, "VmHWM"); now > 0; now = memoryOf(cmd.Process.Pid, "VmHWM") {
 		peak = now
-		time.Sleep(200 * time.Microsecond)
+		time.Sleep(every)
 	}
 	check(cmd.Wait())
 	return peak

@@ -13,8 +13,8 @@ func (b *bench) oneStep() {
 	m := medians(100, process(barePython()), process(s.run()))
 	b.note("bare bwrap starting Python", m[0], "ms")
 	b.note("a whole run of one granted Python no-op", m[1], "ms")
-	b.atMost("ratio", m[1]/m[0], "x", 2.2)
-	b.atMost("peak memory", peakMemory(s.run()), "MB", 40)
+	b.atMost("ratio", m[1]/m[0], "x", 1.6)
+	b.atMost("peak memory", peakMemory(s.run(), 200*time.Microsecond), "MB", 40)
 }
 
 // waitingRun is a run that has asked for its approval.

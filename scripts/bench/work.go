@@ -65,7 +65,7 @@ func (b *bench) proxy() {
 	b.note("curl on loopback, direct", m[0], "MB/s")
 	b.atLeast("share of that through the proxy, plain HTTP", m[1]/m[0], "x", 0.25)
 	b.atLeast("share of that through the proxy, CONNECT", m[2]/m[0], "x", 0.25)
-	small := peakMemory(inside(curl(64)))
+	small := peakMemory(inside(curl(64)), time.Millisecond)
 	b.note("peak memory for 64 MiB", small, "MB")
-	b.atMost("peak memory for 4 GiB", peakMemory(inside(curl(4096))), "MB", small+5)
+	b.atMost("peak memory for 4 GiB", peakMemory(inside(curl(4096)), time.Millisecond), "MB", small+5)
 }

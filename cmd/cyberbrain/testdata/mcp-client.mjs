@@ -76,6 +76,7 @@ assert.equal(asked, 1);
 const failed = await client.callTool({ name: "execute_shell", arguments: { code: "echo no >&2; exit 3" } });
 assert.ok(failed.isError);
 includes(failed.structuredContent, { status: "failed", exit_code: 3, stderr: "no\n" });
+assert.ok((await client.callTool({ name: "execute_shell", arguments: { code: "printf 'caf\\351'" } })).structuredContent.inexact);
 person("changes", "undo", "--since", results[0].structuredContent.request_id);
 assert.deepEqual(readdirSync("shop"), ["keep.txt"]);
 await client.close();

@@ -2,6 +2,7 @@ package backend
 
 import (
 	"errors"
+	"fmt"
 	"path"
 	"slices"
 
@@ -36,7 +37,7 @@ func prepareBrowser(r *action.Request, m *Machine) (err error) {
 }
 
 func browserCommand(r *action.Request) sandbox.Command {
-	return driver(r, "_cb_browse.py", r.Command[0], r.URL, r.Path)
+	return driver(r, "_cb_browse.py", r.Command[0], r.URL, r.Path, fmt.Sprintf("%.1f", r.Limits.Timeout.Seconds()/3))
 }
 
 // driver runs one of our Python programs, which import nothing from the workspace.

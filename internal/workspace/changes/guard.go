@@ -19,10 +19,12 @@ var (
 	gitConfigs = []string{"config", "config.worktree"}
 	// gitMarkers make a folder of any name a git folder, or the common part of one.
 	gitMarkers = []string{"objects", "refs", "commondir"}
+	// clientConfigs, by their folder, name the hooks and servers that an agent's own program starts.
+	clientConfigs = map[string][]string{".claude": {"settings.json", "settings.local.json"}, ".codex": {"config.toml", "hooks.json"}, ".vscode": {"mcp.json"}}
 )
 
 func mayBeGuarded(name string) bool {
-	return slices.Contains([]string{"config", "config.worktree", ".envrc"}, path.Base(name)) || strings.Contains(name, "hooks/")
+	return slices.Contains(gitConfigs, path.Base(name)) || isEntryFile(name) || strings.Contains(name, "hooks/")
 }
 
 // guard finds the changes that would make the host run code.
@@ -49,6 +51,11 @@ func (t *Tracker) guard(q store.Querier, now tree, diffs []Diff, mayChange []str
 		if isRunOnEntry(e.path) {
 			g.add(e.path)
 		}
+		if e.Kind == Link {
+			for _, name := range clientConfigs[path.Base(e.path)] {
+				g.add(path.Join(e.path, name))
+			}
+		}
 	}
 	g.guardFromAbove()
 	reverse := map[string]State{}
@@ -68,9 +75,11 @@ func (t *Tracker) guard(q store.Querier, now tree, diffs []Diff, mayChange []str
 }
 
 // isRunOnEntry reports whether a tool runs this file, or those in this folder, unasked.
-func isRunOnEntry(name string) bool {
+func isRunOnEntry(name string) bool { return isEntryFile(name) || path.Base(name) == ".husky" }
+
+func isEntryFile(name string) bool {
 	base := path.Base(name)
-	return strings.EqualFold(base, ".envrc") || base == ".husky"
+	return strings.EqualFold(base, ".envrc") || base == ".mcp.json" || slices.Contains(clientConfigs[path.Base(path.Dir(name))], base)
 }
 
 func isGitDir(t tree, dir string) bool {
@@ -86,7 +95,7 @@ func (g *guard) offends(d Diff) bool {
 		return false // it went with its whole project
 	case d.After.Kind == Folder && (d.Before.Kind == Absent || d.Before.Kind == Folder):
 		return g.isGuarded(d.Path) && slices.Contains(gitMarkers, path.Base(d.Path))
-	case strings.EqualFold(path.Base(d.Path), ".envrc"):
+	case isEntryFile(d.Path), d.After.Kind == Link && clientConfigs[path.Base(d.Path)] != nil:
 		return true
 	}
 	isSample := strings.HasSuffix(d.Path, ".sample") && path.Base(path.Dir(d.Path)) == "hooks"

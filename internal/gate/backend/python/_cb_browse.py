@@ -1,6 +1,7 @@
 """Loads one page in headless Chromium, prints its text, and may save a screenshot.
 
-Arguments: the browser, the URL, and a path for the screenshot or "".
+Arguments: the browser, the URL, a path for the screenshot or "", and how many
+seconds a page gets to stop fetching. Some never stop.
 """
 
 from __future__ import annotations
@@ -18,8 +19,6 @@ from typing import Any
 
 Message = dict[str, Any]
 
-# How long a loaded page gets to stop fetching. Some never stop.
-SETTLE_SECONDS = 5
 FLAGS = [
     "--headless",
     # Chromium's own sandbox needs user namespaces, which ours has shut off.
@@ -100,7 +99,7 @@ class Browser:
             sys.exit(f"Chromium could not do {method}: {message['error']['message']}")
         return dict(message["result"])
 
-    def load(self, url: str) -> None:
+    def load(self, url: str, patience: float) -> None:
         context = self.call(
             "Target.createBrowserContext", proxyServer=os.environ["HTTP_PROXY"], proxyBypassList="<-loopback>"
         )
@@ -115,9 +114,14 @@ class Browser:
         self.reached.discard("networkIdle")
         while "DOMContentLoaded" not in self.reached:
             self.receive()
-        deadline = time.monotonic() + SETTLE_SECONDS
+        deadline = time.monotonic() + patience
         while "networkIdle" not in self.reached and (left := deadline - time.monotonic()) > 0:
             self.receive(left)
+        if "networkIdle" not in self.reached:
+            print(
+                f"The page was still fetching after {patience:g}s, so its text may be incomplete. A longer timeout gives it more time.",
+                file=sys.stderr,
+            )
 
     def text(self) -> str:
         # In a world of its own, the page's scripts cannot replace what reads it.
@@ -134,10 +138,14 @@ class Browser:
 
 
 def main() -> None:
-    program, url, screenshot = sys.argv[1:]
+    program, url, screenshot, patience = sys.argv[1:]
     browser = Browser(program)
-    browser.load(url)
-    sys.stdout.buffer.write(browser.text().encode(errors="replace") + b"\n")
+    browser.load(url, float(patience))
+    if not (text := browser.text()).strip():
+        print("The page has no text of its own. Frames, shadow DOM and PDFs are not read.", file=sys.stderr)
+        if not screenshot:
+            sys.exit(1)
+    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
     if screenshot:
         image = base64.b64decode(browser.call("Page.captureScreenshot")["data"])
         os.makedirs(os.path.dirname(screenshot) or ".", exist_ok=True)

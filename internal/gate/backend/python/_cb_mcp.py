@@ -44,7 +44,7 @@ class Server:
                 self.send(id=message.get("id"), result={})
             elif "method" in message and "id" in message:
                 self.send(id=message["id"], error={"code": -32601, "message": "this client only calls one tool"})
-            elif message.get("id") == number:
+            elif message.get("id") == number or (message.get("id", 0) is None and "error" in message):
                 if not isinstance(message.get("result"), dict):
                     sys.exit(f"The server refused {method}: {json.dumps(message.get('error'), ensure_ascii=False)}")
                 return dict(message["result"])
