@@ -63,7 +63,11 @@ func (s *scheduler) run(ctx context.Context) *Summary {
 		case slots <- struct{}{}:
 			step := s.ready[0]
 			s.ready, active = s.ready[1:], active+1
-			go s.runStep(ctx, step, ended)
+			var next *Step
+			if len(s.ready) > 0 {
+				next = s.ready[0]
+			}
+			go s.runStep(ctx, step, next, ended)
 		case outcome := <-ended:
 			active--
 			s.outcomes[outcome.Step.index] = outcome
@@ -164,9 +168,9 @@ func (s *scheduler) recordBlocked(blocked []Outcome) error {
 	})
 }
 
-func (s *scheduler) runStep(ctx context.Context, step *Step, ended chan<- Outcome) {
+func (s *scheduler) runStep(ctx context.Context, step, next *Step, ended chan<- Outcome) {
 	state := &s.states[step.index]
-	observer := &stepObserver{scheduler: s, state: state, hasSlot: true}
+	observer := &stepObserver{scheduler: s, state: state, next: next, hasSlot: true}
 	call := state.call(s.roadmap, s.options)
 	call.Observer = observer
 	call.Stdout, call.Stderr = s.reporter.Output(step)
@@ -191,10 +195,18 @@ type stepObserver struct {
 	*scheduler
 	state   *State
 	hasSlot bool
+	// next, if set, is a step that waits for a slot. Its sandbox starts while this one runs.
+	next *Step
 }
 
-func (o *stepObserver) Asked(r approvals.Record)   { o.reporter.Asked(o.state.Step, r) }
-func (o *stepObserver) Started(r approvals.Record) { o.reporter.Started(o.state.Step, r) }
+func (o *stepObserver) Asked(r approvals.Record) { o.reporter.Asked(o.state.Step, r) }
+
+func (o *stepObserver) Started(r approvals.Record) {
+	o.reporter.Started(o.state.Step, r)
+	if o.next != nil {
+		o.gate.Anticipate(o.roadmap.Call(o.next, o.options.Scopes))
+	}
+}
 
 func (o *stepObserver) Idle() {
 	if o.hasSlot {

@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"modernc.org/sqlite"
@@ -39,6 +40,9 @@ type DB struct {
 	*sql.DB
 	// Path has its links resolved, so every process finds the same locks beside it.
 	Path string
+
+	mu         sync.Mutex
+	statements map[string]*sql.Stmt
 }
 
 // Create opens the main store, making it and its folder if need be.
@@ -122,7 +126,7 @@ func connect(path, options string) (*DB, error) {
 		return nil, err
 	}
 	db.SetMaxOpenConns(1)
-	return &DB{db, resolved}, nil
+	return &DB{DB: db, Path: resolved, statements: map[string]*sql.Stmt{}}, nil
 }
 
 // Write runs fn in a transaction and commits it, unless fn fails.
@@ -131,8 +135,10 @@ func (db *DB) Write(fn func(tx Querier) error) error {
 	if err != nil {
 		return explain(db.Path, err)
 	}
+	caching := &cachingTx{Tx: tx, db: db}
+	defer caching.compile()
 	defer tx.Rollback()
-	if err = fn(tx); err == nil {
+	if err = fn(caching); err == nil {
 		err = tx.Commit()
 	}
 	if code(err) != 0 {
