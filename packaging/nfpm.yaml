@@ -15,6 +15,7 @@ recommends:
   - git
   - ca-certificates
 suggests:
+  - bash-completion
   - chromium
   - python3-pip
 contents:

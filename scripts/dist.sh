@@ -16,19 +16,19 @@ export VERSION SOURCE_DATE_EPOCH
 rm -rf dist
 stage=dist/cyberbrain-$VERSION
 share=$stage/share
+# Nothing goes in share/cyberbrain: under ~/.local, that is the data directory.
 mkdir -p "$share/man/man1" "$share/bash-completion/completions" "$share/zsh/vendor-completions" "$share/fish/vendor_completions.d" "$share/doc/cyberbrain"
 go run ./scripts/manual "$share/man/man1"
 gzip -9n "$share"/man/man1/*
 bin/cyberbrain completion bash >"$share/bash-completion/completions/cyberbrain"
 bin/cyberbrain completion zsh >"$share/zsh/vendor-completions/_cyberbrain"
 bin/cyberbrain completion fish >"$share/fish/vendor_completions.d/cyberbrain.fish"
-cp -R README.md CHANGELOG.md docs examples "$share/doc/cyberbrain"
-install -Dm644 packaging/bwrap.apparmor "$share/cyberbrain/bwrap.apparmor"
+cp -R README.md CHANGELOG.md .env.example docs examples packaging/bwrap.apparmor "$share/doc/cyberbrain"
 install -Dm644 packaging/cyberbrain.service "$stage/lib/systemd/user/cyberbrain.service"
 
 for arch in amd64 arm64; do
   GOOS=linux GOARCH=$arch env "$@" -o "$stage/bin/cyberbrain" ./cmd/cyberbrain
-  tar -C dist --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -czf "$stage-linux-$arch.tar.gz" "${stage#dist/}"
+  tar -C dist --exclude="${stage#dist/}/lib" --sort=name --owner=0 --group=0 --numeric-owner --mtime="@$SOURCE_DATE_EPOCH" -czf "$stage-linux-$arch.tar.gz" "${stage#dist/}"
   (cd "$stage" && ARCH=$arch "$top/bin/tools/nfpm" package --config "$top/packaging/nfpm.yaml" --packager deb --target "$top/dist")
 done
 rm -r "$stage"

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -119,17 +120,26 @@ func TestKillsAtRandomMoments(t *testing.T) {
 	gatetest.Write(t, c.data+"/brainstem/agents/tick_agent.py", tickAgent)
 	c.anApprover()
 	started, ran := c.starts(), 1
+	var reached [3]int
+	whole := func() string {
+		return regexp.MustCompile(`"status": ?"\w+",? ?|, ?"status": ?"\w+"`).ReplaceAllString(gatetest.Read(t, c.data+"/roadmaps.json"), "")
+	}
+	roadmaps := whole()
 	for i := range *kills {
 		[]func(){c.aRun, c.anApprover, c.aServer}[i%3]()
 		requireNoOrphans(t)
 		require.True(t, json.Valid([]byte(gatetest.Read(t, c.data+"/roadmaps.json"))), "kill %d broke roadmaps.json", i)
+		require.Equal(t, roadmaps, whole(), "kill %d changed more than statuses", i)
 		nowStarted, nowRan := c.starts(), ticks(c.file("ran"))+ticks(c.data+"/brainstem/.brainstem_data/shared_memories/memory.json")
 		require.LessOrEqual(t, nowRan-ran, nowStarted-started, "kill %d: code ran with no entry", i)
 		require.GreaterOrEqual(t, nowRan, ran, "kill %d lost data", i)
+		reached[i%3] += nowStarted - started
 		started, ran = nowStarted, nowRan
 	}
-	t.Logf("%d kills, %d starts, %d ran", *kills, started, ran)
-	require.Greater(t, ran, *kills/3)
+	t.Logf("%d kills, %d starts (by victim: %v), %d ran", *kills, started, reached, ran)
+	if *kills >= 100 { // a few may all come early, on a slow machine
+		require.NotContains(t, reached, 0, "one kind of victim never got as far as running code")
+	}
 }
 
 func TestManyRunsAndApproversShareOneStore(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -37,14 +38,15 @@ func TestAFullDiskStopsTheWorkAndLosesNothing(t *testing.T) {
 	// The less room there is, the earlier the run meets the end of it.
 	for _, room := range []string{"0", "32K", "48K", "64K", "96K"} {
 		m := usedMachine(t)
+		earlier, _, _ := strings.Cut(m.run("audit", "head"), "\n")
 		said := m.withOwnMounts(`cp -a cyberbrain saved; mount -t tmpfs -o size=2m,mode=700 none cyberbrain; cp -a saved/. cyberbrain
 			cat /dev/zero > cyberbrain/filler 2>/dev/null || truncate -s -` + room + ` cyberbrain/filler
 			if ` + runAgain + `; then exit 9; fi
 			rm cyberbrain/filler; cyberbrain status >/dev/null; rm -r saved; cp -a cyberbrain saved; umount cyberbrain; rm -r cyberbrain; mv saved cyberbrain`)
 		assert.Regexp(t, "free some disk space|no space left", said, room)
-		assert.True(t, bytes.Contains([]byte(gatetest.Read(t, m.data+"/roadmaps.json")), []byte("echo tick")))
-		assert.LessOrEqual(t, ticks(m.file("ran")), bytes.Count([]byte(m.run("audit", "export")), []byte(`"event":"started"`)))
-		assert.Contains(t, m.run("audit", "verify"), "verifies")
+		assert.Contains(t, gatetest.Read(t, m.data+"/roadmaps.json"), "echo tick")
+		assert.LessOrEqual(t, ticks(m.file("ran")), strings.Count(m.run("audit", "export"), `"event":"started"`))
+		assert.Contains(t, m.run("audit", "verify", "--head", earlier), "verifies")
 	}
 }
 
@@ -71,6 +73,24 @@ func TestADamagedOrNewerStoreIsLeftAsItIs(t *testing.T) {
 		assert.Contains(t, m.start("audit", "verify").exit(1), want)
 		assert.Equal(t, 1, ticks(m.file("ran")))
 		assert.True(t, string(db) == gatetest.Read(t, m.data+"/cyberbrain.db"), "it was changed")
+	}
+}
+
+func TestNoOneDamagedPageLetsCodeRunUnrecorded(t *testing.T) {
+	const page = 4096
+	m := usedMachine(t)
+	sound, roadmaps := gatetest.Read(t, m.data+"/cyberbrain.db"), gatetest.Read(t, m.data+"/roadmaps.json")
+	for at := page; at < len(sound); at += page {
+		gatetest.Write(t, m.data+"/cyberbrain.db", sound[:at]+strings.Repeat("\xff", page)+sound[at+page:])
+		gatetest.Write(t, m.data+"/roadmaps.json", roadmaps)
+		gatetest.Write(t, m.file("ran"), "")
+		run := m.startRun("--restart", "--approval-timeout", "0")
+		if run.Wait() != nil {
+			assert.Regexp(t, "damaged|malformed", run.screen.String(), "page at %d", at)
+		}
+		if ticks(m.file("ran")) > 0 {
+			assert.Equal(t, 2, strings.Count(m.run("audit", "export"), `"event":"started"`), "page at %d", at)
+		}
 	}
 }
 

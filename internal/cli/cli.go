@@ -88,7 +88,11 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 }
 
 // Commands returns every command, for the manual.
-func Commands() *cobra.Command { return newRoot(&app{}) }
+func Commands() *cobra.Command {
+	root := newRoot(&app{})
+	root.InitDefaultCompletionCmd()
+	return root
+}
 
 func newRoot(a *app) *cobra.Command {
 	root := group("cyberbrain", "Let scripts and AI agents work on your machine while you stay in charge",

@@ -32,6 +32,10 @@ func reference(w io.Writer, root *cobra.Command) {
 }
 
 func describe(w io.Writer, cmd *cobra.Command) {
+	if cmd.Name() == "completion" { // the help of each shell is long, and says how to load it there
+		fmt.Fprintf(w, "\n## completion\n\n%s: bash, zsh, fish or powershell. See `cyberbrain completion SHELL --help`.\n", cmd.Short)
+		return
+	}
 	if cmd.HasSubCommands() {
 		for _, sub := range cmd.Commands() {
 			if sub.IsAvailableCommand() {
