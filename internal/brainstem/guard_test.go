@@ -39,7 +39,9 @@ func TestHostAndCrossSiteGuards(t *testing.T) {
 // The handler is called directly, as if by another machine; nothing is sent anywhere.
 func TestEveryRouteKeepsOutOtherMachinesAndChatClients(t *testing.T) {
 	f := start(t)
-	f.server.guard.lan = true
+	idle, err := New(f.server.Config)
+	require.NoError(t, err)
+	f.server, idle.guard.lan = idle, true
 	status := func(pattern string, header ...string) int {
 		method, path, _ := strings.Cut(strings.NewReplacer("{$}", "", "{", "", "}", "").Replace(pattern), " ")
 		request := httptest.NewRequest(method, "http://192.168.1.2:7071"+path, nil)
