@@ -119,7 +119,7 @@ class Browser:
             self.receive(left)
         if "networkIdle" not in self.reached:
             print(
-                f"The page was still fetching after {patience:g}s, so its text may be incomplete. A longer timeout gives it more time.",
+                f"The text may be incomplete: the page was still fetching after {patience:g}s. Raise the timeout.",
                 file=sys.stderr,
             )
 

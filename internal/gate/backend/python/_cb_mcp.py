@@ -21,9 +21,7 @@ class Server:
         try:
             self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         except OSError as error:
-            sys.exit(
-                f"The server {command[0]} did not start: {error.strerror}. The sandbox sees the system's programs and the workspace."
-            )
+            sys.exit(f"The server {command[0]} did not start inside the sandbox: {error.strerror}.")
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
 
