@@ -167,3 +167,18 @@ func TestManyRunsAndApproversShareOneStore(t *testing.T) {
 	require.Equal(t, 16, ticks(m.file("ran")))
 	require.Equal(t, 64, strings.Count(gatetest.Read(t, m.data+"/roadmaps.json"), `"completed"`))
 }
+
+// A real bwrap strands its child in about one kill of a thousand. This one always does.
+func TestAKillLeavesNoHalfStartedSandbox(t *testing.T) {
+	m := newMachine(t)
+	marker := fmt.Sprint("600.", os.Getpid())
+	gatetest.Write(t, m.home+"/bin/bwrap", "#!/bin/sh\nexec /bin/sleep "+marker+"\n")
+	require.NoError(t, os.Chmod(m.home+"/bin/bwrap", 0o755))
+	m.env = append(m.env, "PATH="+m.home+"/bin:"+os.Getenv("PATH"))
+	m.chain("true")
+	run := m.startRun()
+	require.Eventually(t, func() bool { return len(gatetest.Processes(marker)) > 0 }, gatetest.Patience, time.Millisecond)
+	require.NoError(t, run.Process.Kill())
+	_ = run.Wait()
+	require.Eventually(t, func() bool { return len(gatetest.Processes(marker)) == 0 }, gatetest.Patience, time.Millisecond)
+}

@@ -226,8 +226,11 @@ func (b *Box) kill() {
 	select {
 	case <-b.exited:
 	default:
-		// Set-up that hangs has its child still in bwrap's process group.
-		_ = unix.Kill(-b.cmd.Process.Pid, unix.SIGKILL)
+		// The child of a set-up that hangs does not yet die with bwrap.
+		if first := b.firstProcess(); b.init == nil && first > 0 {
+			_ = unix.Kill(first, unix.SIGKILL)
+		}
+		_ = b.cmd.Process.Kill()
 		<-b.exited
 	}
 }

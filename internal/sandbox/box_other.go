@@ -13,7 +13,7 @@ import (
 // Box cannot exist on this system: no launcher finds a bwrap to start one.
 type Box struct{}
 
-func start(string, []action.Mount, Profile) (*Box, error) { return nil, ErrUnavailable }
+func start(*warden, string, []action.Mount, Profile) (*Box, error) { return nil, ErrUnavailable }
 
 func (*Box) verify() error { return ErrUnavailable }
 
@@ -34,3 +34,7 @@ func (*Box) Dial(context.Context, netip.AddrPort) (net.Conn, error) { return nil
 
 // BeHelperIfAsked does nothing.
 func BeHelperIfAsked() {}
+
+type warden struct{}
+
+func (*warden) dismiss() {}

@@ -26,6 +26,7 @@ type Launcher struct {
 
 	bwrap    func() (string, error)
 	proven   atomic.Bool
+	warden   warden
 	mu       sync.Mutex
 	spares   []*spare
 	closed   bool
@@ -71,7 +72,7 @@ func (l *Launcher) start(p Profile) (*Box, error) {
 	if err != nil {
 		return nil, err
 	}
-	box, err := start(bwrap, l.System().mounts, p)
+	box, err := start(&l.warden, bwrap, l.System().mounts, p)
 	if err == nil {
 		l.proven.Store(true)
 	}
@@ -181,4 +182,5 @@ func (l *Launcher) Close() {
 	l.spares, l.closed = nil, true
 	l.mu.Unlock()
 	l.retiring.Wait()
+	l.warden.dismiss()
 }

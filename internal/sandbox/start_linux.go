@@ -46,9 +46,9 @@ var sealDescriptors = sync.OnceValue(func() error {
 	return err
 })
 
-func start(bwrap string, system []action.Mount, p Profile) (*Box, error) {
+func start(w *warden, bwrap string, system []action.Mount, p Profile) (*Box, error) {
 	b := &Box{profile: p, exited: make(chan struct{})}
-	err := b.spawn(bwrap, system)
+	err := b.spawn(w, bwrap, system)
 	if err == nil {
 		err = b.awaitShim(bwrap)
 	}
@@ -108,9 +108,13 @@ func (d *descriptors) keep(ours, theirs *os.File, err error) *os.File {
 	return ours
 }
 
-func (b *Box) spawn(bwrap string, system []action.Mount) error {
+func (b *Box) spawn(w *warden, bwrap string, system []action.Mount) error {
 	filter, err := seccompFilter()
 	if err = cmp.Or(err, sealDescriptors()); err != nil {
+		return err
+	}
+	group, err := w.group()
+	if err != nil {
 		return err
 	}
 	args := append(arguments(system, b.profile, fdFirstFile), "--info-fd", strconv.Itoa(fdInfo), "--seccomp", strconv.Itoa(fdSeccomp))
@@ -150,8 +154,8 @@ func (b *Box) spawn(bwrap string, system []action.Mount) error {
 	cmd.Stdin, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = d.theirs[0], d.theirs[1], d.theirs[2], d.theirs[3:]
 	// bwrap's own environment stays readable inside, at /proc/1/environ.
 	cmd.Env, cmd.Dir = []string{}, "/"
-	// Ctrl-C is for us to act on, not for bwrap.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// In the warden's group it also misses Ctrl-C, which is for us to act on.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: group}
 	started := make(chan error)
 	go b.supervise(cmd, started)
 	if err := <-started; err != nil {
@@ -220,19 +224,26 @@ func (b *Box) awaitShim(bwrap string) error {
 			b.pid = int(sender.Pid)
 		}
 	}
-	var info struct {
-		Init int `json:"child-pid"`
-	}
-	if err := json.NewDecoder(io.NewSectionReader(b.info, 0, 4096)).Decode(&info); err != nil || b.pid == 0 {
+	first := b.firstProcess()
+	if first == 0 || b.pid == 0 {
 		return fmt.Errorf("%s did not report its processes", bwrap)
 	}
-	fd, err := unix.PidfdOpen(info.Init, 0)
+	fd, err := unix.PidfdOpen(first, 0)
 	if err != nil {
 		return fmt.Errorf("pidfd_open needs Linux 5.3 or later: %w", err)
 	}
 	b.init = os.NewFile(uintptr(fd), "pidfd")
 	b.root, err = os.OpenRoot(fmt.Sprintf("/proc/%d/root", b.pid))
 	return err
+}
+
+// firstProcess is the PID of bwrap's child, or 0 if bwrap has not reported one.
+func (b *Box) firstProcess() int {
+	var info struct {
+		PID int `json:"child-pid"`
+	}
+	_ = json.NewDecoder(io.NewSectionReader(b.info, 0, 4096)).Decode(&info)
+	return info.PID
 }
 
 // receive reads one byte from a socket, and returns what came with it.
