@@ -16,8 +16,9 @@ export function agentsView() {
   /** Makes a change to the folder, which without the approver key waits for a terminal. */
   async function change(line, body) {
     if (!state.session.approver) toast("This waits for your approval in a terminal: cyberbrain approvals watch", "wait");
-    toast((await ask(line, body)).message);
-    await refresh();
+    const { message } = await ask(line, body);
+    await refresh(); // first, so that nothing moves after the page says that it is done
+    toast(message);
   }
   async function install(file, more = {}) {
     const name = file.name.replace(/(_agent)?\.py$/, "_agent.py");
