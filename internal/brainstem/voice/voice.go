@@ -142,7 +142,8 @@ func Open(archive []byte, password string) ([]byte, error) {
 		return nil, ErrOldZip
 	}
 	config, err := expand(body, method)
-	if err == nil && hasCRC && crc32.ChecksumIEEE(config) != file.CRC32 {
+	// AE-2 has no CRC, and its authentication leaves out the method, so the size is checked too.
+	if err == nil && (uint64(len(config)) != file.UncompressedSize64 || hasCRC && crc32.ChecksumIEEE(config) != file.CRC32) {
 		return nil, ErrDamaged
 	}
 	return config, err
