@@ -143,7 +143,7 @@ func NodeModules(t testing.TB) string {
 			return modules
 		}
 	}
-	t.Skip("the MCP packages are not installed; make test installs them")
+	t.Fatal("the MCP packages are not installed; make test installs them")
 	return ""
 }
 
