@@ -39,8 +39,3 @@ func prepareBrowser(r *action.Request, m *Machine) (err error) {
 func browserCommand(r *action.Request) sandbox.Command {
 	return driver(r, "_cb_browse.py", r.Command[0], r.URL, r.Path, fmt.Sprintf("%.1f", r.Limits.Timeout.Seconds()/3))
 }
-
-// driver runs one of our Python programs, which import nothing from the workspace.
-func driver(r *action.Request, name string, args ...string) sandbox.Command {
-	return sandbox.Command{Argv: append([]string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/" + name}, args...), Files: map[string][]byte{name: PythonFile(name)}}
-}

@@ -79,7 +79,13 @@ func scriptPath(r *action.Request, inline string) string {
 }
 
 func pythonWorker(r *action.Request) sandbox.Worker {
-	return sandbox.Worker{Argv: []string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/_cb_launch.py"}, Files: map[string][]byte{"_cb_launch.py": PythonFile("_cb_launch.py")}}
+	launcher := driver(r, "_cb_launch.py")
+	return sandbox.Worker{Argv: launcher.Argv, Files: launcher.Files}
+}
+
+// driver runs one of our Python programs, isolated from the workspace's modules.
+func driver(r *action.Request, name string, args ...string) sandbox.Command {
+	return sandbox.Command{Argv: append([]string{r.Interpreter, "-I", "-B", "-u", sandbox.RunDir + "/" + name}, args...), Files: map[string][]byte{name: PythonFile(name)}}
 }
 
 func pythonCommand(r *action.Request) sandbox.Command {
